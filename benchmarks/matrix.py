@@ -20,9 +20,9 @@ from collections import defaultdict
 from pathlib import Path
 from xml.etree import ElementTree
 
-from pinmatrix import config
+from pinmatrix.base import config
+from pinmatrix.formats import verdict_files
 from pinmatrix.pins import lockfile
-from pinmatrix.stored import accepted
 from pinmatrix_suite.protocol import catalogue
 
 BIN = Path(sys.executable).parent
@@ -72,7 +72,7 @@ def prepare(folder: Path, groups: list[str]) -> None:
     for group in groups:
         libraries = catalogue.libraries(lockfile.load(project, group).packages)
         crashes = any(
-            "crash" in each.cause for each in accepted.read(project, group)["cpu"].values()
+            "crash" in each.cause for each in verdict_files.read(project, group).cpu.values()
         )
         arguments[group] = [
             *(

@@ -18,7 +18,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from pinmatrix import config
+from pinmatrix.base import config
 
 # Prints, for each finding, what Python itself says. It shares no code with the snapshot taker.
 PROBE = """

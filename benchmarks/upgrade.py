@@ -17,11 +17,12 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from pinmatrix import api, config, process
-from pinmatrix.model import Lock, Target
+from pinmatrix.base import config, process
+from pinmatrix.hosts import local, tasks
+from pinmatrix.jobs import snapshotting
+from pinmatrix.jobs.upgrade import api_diff, candidate, numerics
 from pinmatrix.pins import lockfile
-from pinmatrix.run import hosts, tasks
-from pinmatrix.upgrade import apidiff, candidate, numerics
+from pinmatrix.pins.records import Lock, Target
 from pinmatrix_suite.protocol.events import Event
 
 T = TypeVar("T")
@@ -41,9 +42,9 @@ def timed(what: str, job: Callable[[], T]) -> T:
     return answer
 
 
-def api_diff(locks: list[Lock], root: Path) -> None:
+def diff_the_api(locks: list[Lock], root: Path) -> None:
     alone = (replace(lock, group=replace(lock.group, pins=("torch",))) for lock in locks)
-    apidiff.changes(*(api.take(lock, root) for lock in alone))
+    api_diff.changes(*(snapshotting.take(lock, root) for lock in alone))
 
 
 def run(lock: Lock, root: Path, module: str, arguments: dict[str, Any]) -> list[Event]:
@@ -51,8 +52,8 @@ def run(lock: Lock, root: Path, module: str, arguments: dict[str, Any]) -> list[
 
 
 def site_packages(lock: Lock, root: Path) -> str:
-    run(lock, root, "pinmatrix_suite.fingerprint", {})
-    (entry,) = (e for e in tasks.ask(hosts.LocalHost(), root, "list") if e["lock"] == lock.digest)
+    run(lock, root, "pinmatrix_suite.libraries.fingerprint", {})
+    (entry,) = (e for e in tasks.ask(local.LocalHost(), root, "list") if e["lock"] == lock.digest)
     return str(next(Path(entry["path"]).glob("lib/*/site-packages")))
 
 
@@ -62,7 +63,7 @@ def main(group: str = "cu130", requirement: str = "torch==2.16.0") -> None:
     locks = [old, candidate.bump(project, old, candidate.requests(old, [requirement])).lock]
     folders = [site_packages(lock, root) for lock in locks]
     for state in ("no bytecode", "with bytecode"):
-        timed(f"API diff of torch, no snapshot stored, {state}", partial(api_diff, locks, root))
+        timed(f"API diff of torch, no snapshot stored, {state}", partial(diff_the_api, locks, root))
     for lock in locks:
         sweep = partial(numerics.sweep, partial(run, lock, root))
         calls = timed(f"sweep of torch {lock.packages['torch']}", sweep).calls
@@ -77,7 +78,7 @@ def main(group: str = "cu130", requirement: str = "torch==2.16.0") -> None:
 
 if __name__ == "__main__":
     # Beside the usual cache, and so on a disk where uv can link files instead of copying them.
-    hosts.cache_folder().mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=hosts.cache_folder()) as cache:
+    local.cache_folder().mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=local.cache_folder()) as cache:
         os.environ["PINMATRIX_CACHE_DIR"] = cache
         main(*sys.argv[1:])

@@ -2,10 +2,10 @@
 
 import sys
 
-from pinmatrix import config, files
-from pinmatrix.model import Selection
+from pinmatrix.base import config, files
+from pinmatrix.formats import result_files
+from pinmatrix.formats.runs import Selection
 from pinmatrix.report import markdown
-from pinmatrix.stored import results
 
 INTRODUCTION = """\
 # Support table
@@ -16,7 +16,7 @@ Written by `nox -s matrix support` from a real run.
 
 def main() -> None:
     project = config.load()
-    result = results.read(results.last_run(project))
+    result = result_files.read(result_files.last_run(project))
     if result.exit_code or result.selection != Selection(tuple(project.group_names())):
         sys.exit("error: the last run failed or was partial\nhint: run `nox -s matrix` first")
     parts = [INTRODUCTION, markdown.legs(result), *markdown.tables(result)]

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from pinmatrix import config
-from pinmatrix.model import Target
+from pinmatrix.base import config
+from pinmatrix.hosts import bundle, local, tasks
 from pinmatrix.pins import lockfile
-from pinmatrix.run import bundle, hosts, tasks
-from pinmatrix_suite import ffmpeg
+from pinmatrix.pins.records import Target
+from pinmatrix_suite.libraries import ffmpeg
 from support import REPO, Sandbox, build_wheel
 
 PYPROJECT = """\
@@ -95,12 +95,12 @@ def in_group(tmp_path_factory):
     @cache
     def prepare(group):
         lock = lockfile.load(repository, group)
-        tasks.run(tasks.Task(Target.locked(lock), "pinmatrix_suite.fingerprint"), REPO)
-        entries = tasks.ask(hosts.LocalHost(), REPO, "list")
+        tasks.run(tasks.Task(Target.locked(lock), "pinmatrix_suite.libraries.fingerprint"), REPO)
+        entries = tasks.ask(local.LocalHost(), REPO, "list")
         mine = [e for e in entries if e["lock"] == lock.digest and e["state"] == "ready"]
         venv = Path(max(mine, key=lambda entry: entry["used"])["path"])
         env = {
-            "PYTHONPATH": str(hosts.cache_folder() / "suites" / bundle.digest()),
+            "PYTHONPATH": str(local.cache_folder() / "suites" / bundle.digest()),
             "PYTHONPYCACHEPREFIX": str(venv.with_name("bytecode")),
             "PYTHONDONTWRITEBYTECODE": "",
             "OMP_NUM_THREADS": "1",

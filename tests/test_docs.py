@@ -13,7 +13,7 @@ from pinmatrix_suite.protocol import catalogue
 from support import REPO, Sandbox
 
 PAGES = [REPO / "README.md", *sorted(REPO.glob("docs/*.md"))]
-COMMANDS = sorted(path.stem for path in REPO.glob("compat/pinmatrix/cli/commands/[a-z]*.py"))
+COMMANDS = sorted(path.stem[4:] for path in REPO.glob("compat/pinmatrix/cli/cmd_*.py"))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

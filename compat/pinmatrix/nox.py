@@ -11,7 +11,7 @@ from pathlib import Path
 import nox
 from nox import registry
 
-from pinmatrix.errors import NOX_COMMANDS
+from pinmatrix.base.errors import NOX_COMMANDS
 
 __all__ = ["add_sessions"]
 

@@ -12,16 +12,22 @@ import json
 import platform
 import sys
 from collections import Counter
+from dataclasses import asdict, replace
 from datetime import datetime, timezone
 from pathlib import Path
-from typing import Any
 
-from pinmatrix_suite import gpus, processes, task
-from pinmatrix_suite.protocol.events import NO_HARDWARE, Hardware
+from pinmatrix_suite import processes
+from pinmatrix_suite.hardware import gpus
+from pinmatrix_suite.judge.findings import Exit, exit_code
+from pinmatrix_suite.judge.rules import Expected, judge
+from pinmatrix_suite.leg.supervisor import Supervisor
+from pinmatrix_suite.protocol.cells import SCHEMA_VERSION, Leg
+from pinmatrix_suite.protocol.commit import commit_of
+from pinmatrix_suite.protocol.events import Hardware
 from pinmatrix_suite.protocol.job import DEFAULT_TIMEOUT, Job
 from pinmatrix_suite.protocol.scratch import scratch_folder
-from pinmatrix_suite.protocol.tally import SCHEMA_VERSION, Tally
-from pinmatrix_suite.supervisor import Supervisor
+from pinmatrix_suite.protocol.tally import Tally
+from pinmatrix_suite.tasks import serving
 
 
 def _arguments() -> argparse.Namespace:
@@ -52,7 +58,7 @@ def _arguments() -> argparse.Namespace:
     return args
 
 
-def _run(args: argparse.Namespace, hardware: Hardware, cpu: Tally) -> dict[str, Any] | None:
+def _run(args: argparse.Namespace, hardware: Hardware, cpu: Tally) -> Leg | None:
     job = Job(
         hardware=hardware,
         suite=[] if args.no_suite else ["*"],
@@ -69,23 +75,12 @@ def _run(args: argparse.Namespace, hardware: Hardware, cpu: Tally) -> dict[str, 
             return None
         if hardware == "cuda" and not (machine := gpus.probe()).gpus:
             tally.expect(*expected)
-            return tally.absent_leg(machine.why_none, NO_HARDWARE)
+            return tally.leg(args.name, absent=machine.why_none)
         supervisor.run()
     tally.ended = True
     if tally.problems:
         tally.expect(*expected)
-    return tally.leg()
-
-
-def _exit_code(legs: list[dict[str, Any]], asked: bool) -> int:
-    cells = [cell for leg in legs for cell in leg["features"].values()]
-    if any(problem["kind"] == "usage" for leg in legs for problem in leg.get("problems", [])):
-        return 2
-    if any(cell["verdict"] == "broken" and cell["origin"] == "project" for cell in cells):
-        return 1
-    lacking = ("incomplete", "not-run") if asked else ("incomplete",)
-    nothing_ran = all(cell["verdict"] == "not-run" for cell in cells)
-    return 3 if nothing_ran or any(leg["status"] in lacking for leg in legs) else 0
+    return tally.leg(args.name)
 
 
 def _write(file: Path, data: bytes) -> None:
@@ -104,33 +99,39 @@ def _write(file: Path, data: bytes) -> None:
 
 def main() -> int:
     args = _arguments()
-    task.exit_on_signals()
+    serving.exit_on_signals()
     processes.adopt_orphans()
     cpu, legs = Tally("cpu"), []
     wanted: list[Hardware] = [args.hardware] if args.hardware else ["cpu", "cuda"]
+    commit, dirty = commit_of(Path.cwd())
     for hardware in wanted:
         if leg := _run(args, hardware, cpu):
-            legs.append({"group": args.name, "host": platform.node(), **leg})
+            legs.append(replace(leg, host=platform.node(), commit=commit, dirty=dirty))
+    findings = judge([(Expected(asked_for=bool(args.hardware)), leg) for leg in legs])
     result = {
         "schema_version": SCHEMA_VERSION,
         "created": datetime.now(timezone.utc).isoformat(timespec="seconds"),
+        "commit": commit,
+        "dirty": dirty,
         "selection": {"hardware": args.hardware, "features": args.feature or []},
+        "exit_code": exit_code(findings),
+        "findings": findings,
         "legs": legs,
     }
-    text = json.dumps(result, indent=1, ensure_ascii=False)
+    text = json.dumps(result, indent=1, ensure_ascii=False, default=asdict)
     try:
         _write(args.json, text.encode("utf-8", "replace"))
     except OSError as error:
         print(f"error: cannot write {args.json}: {error.strerror}", file=sys.stderr)
-        return 3
+        return Exit.NO_EVIDENCE
     with contextlib.suppress(AttributeError):
         sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     for leg in legs:
-        counts = Counter(cell["verdict"] for cell in leg["features"].values())
+        counts = Counter(cell.verdict for cell in leg.features.values())
         summary = ", ".join(f"{count} {verdict}" for verdict, count in counts.most_common())
-        print(f"{leg['hardware']}: {summary}" + (f" ({leg['reason']})" if leg["reason"] else ""))
+        print(f"{leg.hardware}: {summary}" + (f" ({leg.reason})" if leg.reason else ""))
     print(f"wrote {args.json}; read it with `pinmatrix report {args.json}`")
-    return _exit_code(legs, asked=bool(args.hardware))
+    return exit_code(findings)
 
 
 if __name__ == "__main__":

@@ -9,10 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from pinmatrix import api, cli, files
-from pinmatrix.errors import PinmatrixError
-from pinmatrix.scan import sources
-from pinmatrix_suite import values
+from pinmatrix import cli
+from pinmatrix.base import files
+from pinmatrix.base.errors import PinmatrixError
+from pinmatrix.jobs import snapshotting
+from pinmatrix.jobs.scan import sources
+from pinmatrix_suite.plugin import recording
 
 MB = files.MEGABYTE
 DEEP = "nested deeper than the limit of 100 levels"
@@ -142,7 +144,7 @@ def test_a_marker_that_is_nested_too_deeply(refusal):
 def test_a_snapshot_beyond_a_limit(tmp_path, content, said):
     (tmp_path / "a.gz").write_bytes(content())
     with pytest.raises(PinmatrixError, match=said):
-        api.read(tmp_path / "a.gz")
+        snapshotting.read(tmp_path / "a.gz")
 
 
 @pytest.mark.parametrize(
@@ -167,13 +169,13 @@ def test_a_value_that_no_result_could_hold_is_refused_when_it_is_recorded():
     value = 1
     for _ in range(50):
         value = [value]
-    assert values.plain(value) == value
+    assert recording.plain(value) == value
     with pytest.raises(ValueError, match="no more than 50 levels"):
-        values.plain([value])
+        recording.plain([value])
 
 
 def test_an_npz_beyond_the_limit(tmp_path):
-    from pinmatrix_suite.parity import inputs
+    from pinmatrix_suite.tasks.parity import inputs
 
     with zipfile.ZipFile(tmp_path / "a.npz", "w") as archive:
         archive.writestr("x.npy", b"")

@@ -6,21 +6,21 @@ from pathlib import Path
 import msgspec
 
 import pinmatrix
-from pinmatrix.cli.commands import doctor, envs
-from pinmatrix.init.proposal import Proposal
-from pinmatrix.lanes.lanes import Listing
-from pinmatrix.model import Result
-from pinmatrix.parity.result import Report
-from pinmatrix.pins.outcome import LockReport
-from pinmatrix.scan.model import Scan
-from pinmatrix.stored import accepted
-from pinmatrix.upgrade.model import BisectResult, UpgradeResult
+from pinmatrix.cli import cmd_doctor, cmd_envs
+from pinmatrix.formats import verdict_files
+from pinmatrix.formats.comparisons import BisectResult, UpgradeResult
+from pinmatrix.formats.lock_results import LockReport
+from pinmatrix.formats.parity_results import Report
+from pinmatrix.formats.runs import Result
+from pinmatrix.formats.scans import Scan
+from pinmatrix.jobs.init.proposal import Proposal
+from pinmatrix.jobs.lanes.workflow import Listing
 
 FOLDER = Path(pinmatrix.__file__).with_name("schemas")
 STRUCTS = {
     "bisect": BisectResult,
-    "doctor": doctor.Diagnosis,
-    "envs": envs.Inventory,
+    "doctor": cmd_doctor.Diagnosis,
+    "envs": cmd_envs.Inventory,
     "init": Proposal,
     "lanes": Listing,
     "lock": LockReport,
@@ -28,7 +28,7 @@ STRUCTS = {
     "run": Result,
     "scan": Scan,
     "upgrade": UpgradeResult,
-    "verdicts": accepted.File,
+    "verdicts": verdict_files.Verdicts,
 }
 
 

@@ -10,9 +10,10 @@ import msgspec
 import pytest
 
 from formats.published import STRUCTS, schema
-from pinmatrix import api, config, files
+from pinmatrix.base import config, files
+from pinmatrix.formats import verdict_files
+from pinmatrix.jobs import snapshotting
 from pinmatrix.pins import lockfile
-from pinmatrix.stored import accepted
 from support import Sandbox
 
 SETS = sorted(Path(__file__).parent.glob("v[0-9]*"))
@@ -54,19 +55,19 @@ def test_the_lock(samples):
 def test_the_accepted_verdicts(samples):
     stored = json.loads(samples.read("constraints/main.verdicts.json"))
     jsonschema.validate(stored, schema("verdicts"))
-    opened = accepted.read(config.load(), "main")
-    assert {each.verdict for each in opened["cpu"].values()} == {
+    opened = verdict_files.read(config.load(), "main")
+    assert {each.verdict for each in opened.cpu.values()} == {
         "supported",
         "unsupported",
         "broken",
     }
-    assert_whole(stored["cpu"], as_json(opened["cpu"]))
+    assert_whole(stored["cpu"], as_json(opened.cpu))
 
 
 def test_the_snapshot(samples):
     project = config.load()
-    stored = json.loads(gzip.decompress(api.path(project, "main").read_bytes()))
-    assert_whole(stored, as_json(api.stored(project, lockfile.load(project, "main"))))
+    stored = json.loads(gzip.decompress(snapshotting.path(project, "main").read_bytes()))
+    assert_whole(stored, as_json(snapshotting.stored(project, lockfile.load(project, "main"))))
 
 
 @pytest.mark.parametrize("name", RESULTS)
@@ -91,4 +92,4 @@ def test_the_journal_of_an_upgrade_that_was_cut_short(samples):
     assert samples.cli("lock", "main", "--check").code == 0
     project = config.load()
     assert lockfile.load(project, "main").packages["pinmatrix-demo"] == "2.0"
-    assert accepted.read(project, "main")["cpu"]["demo.factor"].verdict == "supported"
+    assert verdict_files.read(project, "main").cpu["demo.factor"].verdict == "supported"

@@ -9,7 +9,7 @@ import pytest
 import tomlkit
 
 from hosts import servers
-from pinmatrix import process
+from pinmatrix.base import process
 from support import absent_gpus
 
 

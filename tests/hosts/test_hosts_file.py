@@ -1,7 +1,7 @@
 import pytest
 
-from pinmatrix.errors import PinmatrixError
-from pinmatrix.run import hosts_file
+from pinmatrix.base.errors import PinmatrixError
+from pinmatrix.hosts import hosts_file
 
 
 @pytest.mark.parametrize(

@@ -7,11 +7,11 @@ import pytest
 
 from hosts import servers
 from hosts.stalling import stalled
-from pinmatrix import config
+from pinmatrix.base import config
+from pinmatrix.hosts import machines
+from pinmatrix.hosts.cuda_builds import Build
+from pinmatrix.hosts.local import LocalHost
 from pinmatrix.pins import lockfile
-from pinmatrix.run import machines
-from pinmatrix.run.builds import Build
-from pinmatrix.run.hosts import LocalHost
 from pinmatrix_suite.agent.slurm import Options
 from pinmatrix_suite.protocol.events import Gpu, Need
 from support import REPO

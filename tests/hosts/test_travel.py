@@ -13,11 +13,11 @@ from pathlib import Path
 import pytest
 
 from hosts import servers
-from pinmatrix import config, process
-from pinmatrix.model import Target
+from pinmatrix.base import config, process
+from pinmatrix.hosts import hosts_file, tasks, upload, uv_builds
+from pinmatrix.hosts.remote import RemoteHost
 from pinmatrix.pins import lockfile
-from pinmatrix.run import cargo, hosts_file, tasks, uv_builds
-from pinmatrix.run.remote import RemoteHost
+from pinmatrix.pins.records import Target
 from pinmatrix_suite.processes import descendants
 from support import build_wheel
 
@@ -75,7 +75,7 @@ def test_git_decides_in_a_repository_and_in_those_inside_it(project):
     git(["git", "init"])
     git(["git", "add", "-f", "forced.bin", "deleted"])
     (project.root / "deleted").unlink()
-    sent = {name for name, *_ in cargo.of(project.root, ["../models"]).files}
+    sent = {name for name, *_ in upload.of(project.root, ["../models"]).files}
     assert sent >= {"project/forced.bin", "project/inner/kept", "models/outside.bin"}
     names = {Path(name).name for name in sent}
     assert not names & {"ignored.bin", "deleted", "no", "pyvenv.cfg", "HEAD"}
@@ -83,7 +83,7 @@ def test_git_decides_in_a_repository_and_in_those_inside_it(project):
 
 def test_a_folder_that_is_no_project_stays_behind(tmp_path):
     (tmp_path / "diary.txt").write_text("")
-    assert cargo.of(tmp_path).files == []
+    assert upload.of(tmp_path).files == []
 
 
 def fingerprint(project, file, monkeypatch, files=()):
@@ -92,7 +92,7 @@ def fingerprint(project, file, monkeypatch, files=()):
     monkeypatch.chdir(project.root)
     target = Target.locked(lockfile.load(config.load(), "old"))
     host = RemoteHost("lab", hosts_file.read(file)["lab"], file.parent)
-    task = tasks.Task(target, "pinmatrix_suite.fingerprint", files=files)
+    task = tasks.Task(target, "pinmatrix_suite.libraries.fingerprint", files=files)
     return tasks.run(task, project.root, host)[0]["facts"]
 
 

@@ -10,7 +10,8 @@ from urllib.parse import quote, unquote
 
 import pytest
 
-from pinmatrix import cli, config
+from pinmatrix import cli
+from pinmatrix.base import config
 from pinmatrix.pins import groups, lockfile
 from support import Ran, Sandbox, build_wheel
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from pinmatrix_suite import checkouts
+from pinmatrix_suite.leg import checkouts
 from pinmatrix_suite.protocol.job import Checkout
 
 SETTINGS = '\n[tool.pinmatrix]\ntests = ["."]\n[tool.pinmatrix.groups.g]\nextras = []\n'

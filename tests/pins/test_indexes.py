@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from pinmatrix import process
+from pinmatrix.base import process
 from pinmatrix_suite.protocol.uv_output import redacted
 
 SECRET = "hunter2-secret"

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from pinmatrix import process
+from pinmatrix.base import process
 from support import build_wheel
 
 PROJECT = """

@@ -1,4 +1,4 @@
-"""The command line. Each module in commands/ is one command, and only the one called is imported.
+"""The command line. Each cmd_ module is one command, and only the one called is imported.
 
 A command's docstring is its help, with the summary on the first line. It has two functions:
 `configure(parser)`, and `execute(args)`, which returns the exit code.
@@ -12,7 +12,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from pinmatrix.errors import Exit, PinmatrixError, nearest
+from pinmatrix.base.errors import PinmatrixError, nearest
+from pinmatrix_suite.judge.findings import Exit
 
 _INTERRUPTED = 130
 _ABOUT = """usage: pinmatrix COMMAND [--help] ...
@@ -54,8 +55,8 @@ def print_error(error: PinmatrixError) -> None:
 
 
 def _dispatch(argv: list[str]) -> int:
-    modules = Path(__file__).with_name("commands").glob("[a-z]*.py")
-    commands = {module.stem: module for module in sorted(modules)}
+    modules = Path(__file__).parent.glob("cmd_*.py")
+    commands = {module.stem.removeprefix("cmd_"): module for module in sorted(modules)}
     name = argv[0] if argv else ""
     if name == "--version":
         from importlib.metadata import version
@@ -68,7 +69,7 @@ def _dispatch(argv: list[str]) -> int:
         return Exit.OK if name else Exit.USAGE
     if name not in commands:
         raise PinmatrixError(f"there is no command `{name}`", hint=nearest(name, commands))
-    command = importlib.import_module(f"pinmatrix.cli.commands.{name}")
+    command = importlib.import_module(f"pinmatrix.cli.cmd_{name}")
     parser = argparse.ArgumentParser(
         prog=f"pinmatrix {name}",
         description=command.__doc__,
@@ -87,7 +88,7 @@ def _dispatch(argv: list[str]) -> int:
 
 def _finish_an_upgrade() -> None:
     """No command may see half of an `upgrade --apply` that was cut short."""
-    from pinmatrix.upgrade import journal
+    from pinmatrix.jobs.upgrade import journal
 
     if finished := journal.recover():
         print(finished, file=sys.stderr)

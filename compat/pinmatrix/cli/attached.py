@@ -7,16 +7,14 @@ from pathlib import Path
 
 from rich.console import Console
 
-from pinmatrix import files
-from pinmatrix.errors import Exit, PinmatrixError, gravest
-from pinmatrix.model import shown
-from pinmatrix.parity import reports
-from pinmatrix.parity import result as parity
-from pinmatrix.report import text
+from pinmatrix.base import files
+from pinmatrix.base.errors import PinmatrixError, shown
+from pinmatrix.formats import parity_results as parity
+from pinmatrix.formats import result_files
+from pinmatrix.formats.comparisons import FORMAT, UpgradeResult
+from pinmatrix.report import parity_page, text, upgrade_formats, upgrade_page
 from pinmatrix.report.html import parts
-from pinmatrix.stored import results
-from pinmatrix.upgrade import formats, page
-from pinmatrix.upgrade.model import FORMAT, UpgradeResult
+from pinmatrix_suite.judge.findings import Exit, gravest
 
 _SIGNS = {
     "OK": "supported",
@@ -36,14 +34,14 @@ class Attached:
     def read_upgrade(self, path: Path) -> None:
         found = files.read_stored(path, UpgradeResult, what="a result of upgrade", newest=FORMAT)
         legs = (leg for each in found.comparisons for leg in each.legs)
-        results.check_environments(path, (leg.environment for leg in legs))
+        result_files.check_environments(path, (leg.environment for leg in legs))
         found.exit_code = _gravest(path, found.exit_code, *(e.exit_code for e in found.comparisons))
         self.upgrades.append(found)
 
     def read_parity(self, path: Path) -> None:
         newest = parity.SCHEMA_VERSION
         found = files.read_stored(path, parity.Report, what="a result of parity", newest=newest)
-        results.check_environments(path, [found.environment])
+        result_files.check_environments(path, [found.environment])
         least = parity.exit_code(found.cases, complete=not found.problem, allow_missing=True)
         found.exit_code = _gravest(path, found.exit_code, least)
         self.parities.append(found)
@@ -56,14 +54,17 @@ class Attached:
     def show(self, console: Console) -> None:
         for upgrade in self.upgrades:
             console.print()
-            for line in formats.as_lines(upgrade, console.width):
+            for line in upgrade_formats.as_lines(upgrade, console.width):
                 console.print(line, soft_wrap=True)
         for report in self.parities:
             console.print()
-            reports.show(report, console)
+            parity_page.show(report, console)
 
     def as_markdown(self) -> list[str]:
-        return [*map(formats.as_markdown, self.upgrades), *map(reports.as_markdown, self.parities)]
+        return [
+            *map(upgrade_formats.as_markdown, self.upgrades),
+            *map(parity_page.as_markdown, self.parities),
+        ]
 
     def comparison_parts(self) -> list[parts.Comparison]:
         return [part for each in self.upgrades for part in _comparisons(each)]
@@ -80,7 +81,7 @@ def _gravest(path: Path, *codes: int) -> int:
 
 def _comparisons(result: UpgradeResult) -> Iterator[parts.Comparison]:
     for found in result.comparisons:
-        said = page.of(found)
+        said = upgrade_page.of(found)
         yield parts.Comparison(
             title=said.title,
             answer=said.answer,
@@ -97,8 +98,10 @@ def _comparisons(result: UpgradeResult) -> Iterator[parts.Comparison]:
         )
 
 
-def _table(table: page.Table) -> parts.Table:
-    rows = [[(str(cell), isinstance(cell, page.Code)) for cell in row] for row in table.rows]
+def _table(table: upgrade_page.Table) -> parts.Table:
+    rows = [
+        [(str(cell), isinstance(cell, upgrade_page.Code)) for cell in row] for row in table.rows
+    ]
     return parts.Table(table.title, table.summary, table.head, rows)
 
 

@@ -3,13 +3,12 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from pinmatrix.config import Project
-from pinmatrix.errors import PinmatrixError, nearest
-from pinmatrix.model import shown
-from pinmatrix.run import hosts_file
-from pinmatrix.run.hosts import Host, LocalHost
-from pinmatrix.run.remote import RemoteHost
-from pinmatrix.run.routing import Fleet
+from pinmatrix.base.config import Project
+from pinmatrix.base.errors import PinmatrixError, nearest, shown
+from pinmatrix.hosts import hosts_file
+from pinmatrix.hosts.local import Host, LocalHost
+from pinmatrix.hosts.remote import RemoteHost
+from pinmatrix.hosts.routing import Fleet
 
 
 def add_options(parser: ArgumentParser) -> None:

@@ -4,14 +4,15 @@ from collections.abc import Iterable
 
 from packaging.requirements import Requirement
 
-from pinmatrix.config import Project
-from pinmatrix.errors import PinmatrixError
-from pinmatrix.judge import Judge
-from pinmatrix.model import Selection, Target
-from pinmatrix.parity.features import extra_checks
+from pinmatrix.base.config import Project
+from pinmatrix.base.errors import PinmatrixError
+from pinmatrix.formats import verdict_files
+from pinmatrix.formats.runs import Selection
+from pinmatrix.jobs.parity.features import extra_checks
+from pinmatrix.jobs.run.expectations import Expectations
+from pinmatrix.legs.plan import Planner
 from pinmatrix.pins import groups, lockfile
-from pinmatrix.plan import Planner
-from pinmatrix.stored import accepted
+from pinmatrix.pins.records import Target
 from pinmatrix_suite.protocol.job import DEFAULT_TIMEOUT
 
 
@@ -19,13 +20,14 @@ def planner(project: Project, selection: Selection, timeout: float = DEFAULT_TIM
     return Planner(project, selection, timeout, extra_checks)
 
 
-def judge(project: Project, targets: Iterable[Target] = ()) -> Judge:
+def judge(project: Project, targets: Iterable[Target] = ()) -> Expectations:
     known = {target.name: target for target in targets}
     everyone = {
         name: _outline(project, name) for name in project.settings.groups if name not in known
     }
     cells = planner(project, Selection()).cells((everyone | known).values())
-    return Judge(project, accepted.read_all(project), cells)
+    accepted = {name: verdict_files.read(project, name) for name in project.settings.groups}
+    return Expectations(project, accepted, cells)
 
 
 def _outline(project: Project, name: str) -> Target:

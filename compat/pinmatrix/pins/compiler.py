@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from pinmatrix import files, process
-from pinmatrix.config import Project, normal
-from pinmatrix.errors import Exit, PinmatrixError
-from pinmatrix.model import Group
+from pinmatrix.base import files, process
+from pinmatrix.base.config import Project, normal
+from pinmatrix.base.errors import PinmatrixError
+from pinmatrix.base.process import tethered
 from pinmatrix.pins import indexes
+from pinmatrix.pins.records import Group
 from pinmatrix.pins.requirements import portable
-from pinmatrix.pins.tether import tethered
+from pinmatrix_suite.judge.findings import Exit
 from pinmatrix_suite.protocol import uv_input
 from pinmatrix_suite.protocol.scratch import scratch_folder
 from pinmatrix_suite.protocol.uv_output import access_hint, redacted, summary

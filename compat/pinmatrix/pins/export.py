@@ -9,11 +9,12 @@ from urllib.parse import unquote, urlsplit
 
 import tomlkit
 
-from pinmatrix.config import Project, dig
-from pinmatrix.errors import Exit, PinmatrixError
-from pinmatrix.model import Lock
+from pinmatrix.base.config import Project, dig
+from pinmatrix.base.errors import PinmatrixError
 from pinmatrix.pins import indexes, lockfile
 from pinmatrix.pins.compiler import Compiler
+from pinmatrix.pins.records import Lock
+from pinmatrix_suite.judge.findings import Exit
 from pinmatrix_suite.protocol.uv_output import redacted
 
 

@@ -4,11 +4,11 @@ from contextlib import suppress
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from pinmatrix.config import GroupSettings, Project, normal
-from pinmatrix.errors import PinmatrixError, nearest
-from pinmatrix.model import Group
+from pinmatrix.base.config import GroupSettings, Project, normal
+from pinmatrix.base.errors import PinmatrixError, nearest
 from pinmatrix.pins import layout, uv_lock
-from pinmatrix.pins.gathering import Gathering
+from pinmatrix.pins.flatten import PinSet
+from pinmatrix.pins.records import Group
 from pinmatrix.pins.requirements import RequirementsFiles, tidy
 from pinmatrix.pins.tree import Tree, short_digest
 from pinmatrix_suite.protocol.uv_output import redacted
@@ -21,7 +21,7 @@ def read(project: Project, name: str) -> Group:
 
 
 def from_settings(project: Project, name: str, settings: GroupSettings) -> Group:
-    where, found = project.place(f"groups.{name}"), Gathering(project)
+    where, found = project.place(f"groups.{name}"), PinSet(project)
     groups, extras = selection(project, name, settings)
     _check_keys(settings, where)
     has_project = settings.project_dependencies
@@ -80,7 +80,7 @@ def selection(
     """A group's dependency groups and extras. With no source given, the one of its own name."""
     if settings.dependency_groups or settings.requirements or settings.extras is not None:
         return settings.dependency_groups, settings.extras
-    table, found = project.table_of(name), Gathering(project)
+    table, found = project.table_of(name), PinSet(project)
     if normal(table) in found.dependency_groups:
         return (table,), None
     if normal(table) in (extras := found.tree.extras or {}):
@@ -118,7 +118,7 @@ def _check_keys(settings: GroupSettings, where: str) -> None:
         raise PinmatrixError(f"{where}: uv.lock has no extra without the project's dependencies")
 
 
-def _check_conflicts(found: Gathering, asked: set[tuple[str, str]], where: str) -> None:
+def _check_conflicts(found: PinSet, asked: set[tuple[str, str]], where: str) -> None:
     for conflict in found.uv.conflicts():
         if len(together := sorted(conflict & asked)) > 1:
             names = " and ".join(f"the {kind} `{name}`" for kind, name in together)
@@ -128,7 +128,7 @@ def _check_conflicts(found: Gathering, asked: set[tuple[str, str]], where: str) 
             )
 
 
-def _read_files(found: Gathering, entries: tuple[str, ...], key: str) -> RequirementsFiles:
+def _read_files(found: PinSet, entries: tuple[str, ...], key: str) -> RequirementsFiles:
     listed = RequirementsFiles(found.project.root)
     for entry in entries:
         file = found.project.root / entry.replace("\\", "/")
@@ -142,7 +142,7 @@ def _read_files(found: Gathering, entries: tuple[str, ...], key: str) -> Require
 
 
 def _index_sources(
-    found: Gathering, locked: dict[str, list[tuple[str, str]]]
+    found: PinSet, locked: dict[str, list[tuple[str, str]]]
 ) -> dict[str, list[dict[str, str]]]:
     """As for uv, a source binds a direct pin, and whatever uv.lock took from its index alone."""
     direct = {pin.name for pin in found.pins}

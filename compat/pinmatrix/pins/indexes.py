@@ -7,8 +7,8 @@ from dataclasses import asdict
 
 from packaging.requirements import Requirement
 
-from pinmatrix.model import Group, Lock
 from pinmatrix.pins import lockfile
+from pinmatrix.pins.records import Group, Lock
 from pinmatrix.pins.requirements import VARIABLE, expanded
 from pinmatrix_suite.protocol.job import Recipe
 from pinmatrix_suite.protocol.uv_input import Manifest

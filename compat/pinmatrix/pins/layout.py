@@ -11,8 +11,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from pinmatrix import files
-from pinmatrix.config import dig, normal
+from pinmatrix.base import files
+from pinmatrix.base.config import dig, normal
 from pinmatrix.pins.tree import Tree, assignments, constants, syntax
 from pinmatrix_suite.protocol.job import Checkout
 

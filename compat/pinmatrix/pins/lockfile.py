@@ -9,11 +9,11 @@ from urllib.parse import unquote
 
 from packaging.requirements import Requirement
 
-from pinmatrix import files
-from pinmatrix.config import Project
-from pinmatrix.errors import PinmatrixError, command
-from pinmatrix.model import Group, Lock, shown
+from pinmatrix.base import files
+from pinmatrix.base.config import Project
+from pinmatrix.base.errors import PinmatrixError, command, shown
 from pinmatrix.pins import groups
+from pinmatrix.pins.records import Group, Lock
 from pinmatrix.pins.requirements import logical_lines, requirement
 from pinmatrix_suite.protocol.uv_output import redacted
 

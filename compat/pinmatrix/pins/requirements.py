@@ -10,9 +10,8 @@ from packaging.markers import Marker
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from pinmatrix import files
-from pinmatrix.errors import PinmatrixError
-from pinmatrix.model import shown
+from pinmatrix.base import files
+from pinmatrix.base.errors import PinmatrixError, shown
 from pinmatrix_suite.protocol.job import PROJECT_URL
 from pinmatrix_suite.protocol.uv_output import redacted
 

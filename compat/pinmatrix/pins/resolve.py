@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from msgspec import structs
 from packaging.requirements import Requirement
 
-from pinmatrix.config import Project, normal
-from pinmatrix.errors import PinmatrixError
-from pinmatrix.model import Group, Lock
+from pinmatrix.base.config import Project, normal
+from pinmatrix.base.errors import PinmatrixError
 from pinmatrix.pins import groups, lockfile, uv_lock
 from pinmatrix.pins.compiler import Compiler, NoSolutionError, storable
+from pinmatrix.pins.records import Group, Lock
 from pinmatrix.pins.requirements import logical_lines
 from pinmatrix.pins.tree import Tree
 

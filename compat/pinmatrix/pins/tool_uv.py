@@ -6,12 +6,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pinmatrix import files
-from pinmatrix.config import dig, normal
-from pinmatrix.errors import PinmatrixError, nearest
+from pinmatrix.base import files
+from pinmatrix.base.config import dig, normal
+from pinmatrix.base.errors import PinmatrixError, nearest
+from pinmatrix.base.settings import place
 from pinmatrix.pins.requirements import portable
 from pinmatrix.pins.tree import Tree
-from pinmatrix.settings import place
 from pinmatrix_suite.protocol.uv_output import redacted
 
 # ("extra", NAME) or ("group", NAME).

@@ -11,12 +11,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pinmatrix import files
-from pinmatrix.config import dig, normal
-from pinmatrix.errors import PinmatrixError
-from pinmatrix.model import shown
+from pinmatrix.base import files
+from pinmatrix.base.config import dig, normal
+from pinmatrix.base.errors import PinmatrixError, shown
+from pinmatrix.base.settings import place
 from pinmatrix.pins.requirements import Line, RequirementsFiles, logical_lines
-from pinmatrix.settings import place
 
 BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 _COMPUTED = object()

@@ -2,10 +2,10 @@
 
 import re
 
-from pinmatrix import files, process
-from pinmatrix.config import Project
-from pinmatrix.errors import PinmatrixError
-from pinmatrix.model import Group, shown
+from pinmatrix.base import files, process
+from pinmatrix.base.config import Project
+from pinmatrix.base.errors import PinmatrixError, shown
+from pinmatrix.pins.records import Group
 from pinmatrix_suite.protocol.uv_output import redacted, summary
 
 # Parsing a megabyte of TOML for each group would make `lock --check` slow.

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import msgspec
 
-from pinmatrix.model import Result
+from pinmatrix.formats.runs import Result
 from pinmatrix.report import junit, markdown, terminal
 
 _LARGEST_INDENTED = 50_000_000

@@ -2,9 +2,10 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from pinmatrix.errors import Exit
-from pinmatrix.model import Cell, Finding, Leg, Result
+from pinmatrix.formats.runs import Result
 from pinmatrix.report.text import printable, rerun, subject
+from pinmatrix_suite.judge.findings import Exit, Finding
+from pinmatrix_suite.protocol.cells import Cell, Leg
 
 # Later failures keep their message and their rerun command.
 _MOST_LOGS = 2000

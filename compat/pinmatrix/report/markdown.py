@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from pinmatrix.model import Result
+from pinmatrix.formats.runs import Result
 from pinmatrix.report import table, text
 
 _MOST_FINDINGS = 100

@@ -4,9 +4,10 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
-from pinmatrix import compare
-from pinmatrix.model import Cell, Result, is_feature
+from pinmatrix.formats.runs import Result
 from pinmatrix.report import text
+from pinmatrix_suite.judge import compare
+from pinmatrix_suite.protocol.cells import Cell, is_feature
 from pinmatrix_suite.protocol.events import Hardware
 
 # Above this many, the rows of one area that are supported everywhere become one row.

@@ -9,8 +9,10 @@ from rich.console import Console
 from rich.segment import Segment, Segments
 from rich.text import Text
 
-from pinmatrix.model import Finding, Leg, Result
+from pinmatrix.formats.runs import Result
 from pinmatrix.report import table, text
+from pinmatrix_suite.judge.findings import Finding
+from pinmatrix_suite.protocol.cells import Leg
 
 _STYLES = {
     "supported": "green",

@@ -5,8 +5,10 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from pinmatrix.errors import command
-from pinmatrix.model import Cell, Finding, Leg, Result
+from pinmatrix.base.errors import command
+from pinmatrix.formats.runs import Result
+from pinmatrix_suite.judge.findings import Finding
+from pinmatrix_suite.protocol.cells import Cell, Leg
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 _OUTCOMES = {

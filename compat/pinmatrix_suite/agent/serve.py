@@ -13,11 +13,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
-from pinmatrix_suite import gpus, processes, task
+from pinmatrix_suite import processes
 from pinmatrix_suite.agent import CannotError, launch, slurm, workspace
 from pinmatrix_suite.agent.environments import Environments
 from pinmatrix_suite.agent.line import Line
+from pinmatrix_suite.hardware import gpus
 from pinmatrix_suite.protocol.events import Problem, event_of
+from pinmatrix_suite.tasks import serving
 
 Request = dict[str, Any]
 
@@ -90,7 +92,7 @@ def _serve(request: Request, archive: bytes, cache: Path, line: Line) -> None:
 
 
 def main(request: Request, archive: bytes, cache: Path) -> NoReturn:
-    line = Line(task.take_stdout(), request["patience"])
+    line = Line(serving.take_stdout(), request["patience"])
     processes.adopt_orphans()
     with suppress(SystemExit, BrokenPipeError):
         _serve(request, archive, cache, line)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ast
 import re
+import threading
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -16,11 +17,13 @@ from pathlib import Path
 from typing import Any
 
 from pinmatrix_suite.protocol.events import Check, Need, Origin
-from pinmatrix_suite.protocol.job import Job, matches
+from pinmatrix_suite.protocol.job import Job, could_match
 
 SUITE_ROOT = Path(__file__).resolve().parents[1]
 CHECKS = SUITE_ROOT / "checks"
 _LARGEST_SOURCE = 10_000_000
+# The filters for warnings belong to the whole process.
+_PARSING = threading.Lock()
 
 # In load order: the later ones import torch.
 LIBRARIES = {
@@ -29,6 +32,8 @@ LIBRARIES = {
     "torchcodec": r"torchcodec",
     "onnxruntime": r"onnxruntime(-(gpu|openvino|directml|qnn|rocm|migraphx|training|webgpu))?",
 }
+# A group to which every built-in check applies.
+EVERY_PACKAGE = dict.fromkeys([*LIBRARIES, "onnxruntime-gpu"], "")
 # Stands in on a CUDA leg whose group has no library that we know how to start CUDA with.
 DRIVER = "the CUDA driver"
 NEEDS_TORCH = ("torchvision", "torchcodec")
@@ -80,15 +85,6 @@ class Catalogue:
         )
 
 
-def could_match(cell: str, patterns: Iterable[str]) -> bool:
-    """Whether a cell, or one that pytest will make from it, may match."""
-    if "*" not in cell:
-        return any(matches(cell, [each]) or each.startswith(cell + "[") for each in patterns)
-    known = cell.partition("*")[0]
-    stems = (re.split(r"[*?\[]", pattern)[0] for pattern in patterns)
-    return any(stem.startswith(known) or known.startswith(stem) for stem in stems)
-
-
 def built_in(packages: Mapping[str, str]) -> list[Check]:
     checks = (check for library in libraries(packages) for check in _of_library(library))
     return [check for check in checks if applies(check, packages)]
@@ -133,12 +129,17 @@ def source_of(file: Path) -> bytes:
     return file.read_bytes()
 
 
+def parse(source: str | bytes) -> ast.Module:
+    """Without the warnings that the source would raise."""
+    with _PARSING, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return ast.parse(source)
+
+
 def _read(file: Path, root: Path, origin: Origin, markers: Markers) -> Iterator[Check]:
     path = file.relative_to(root).as_posix()
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            module = ast.parse(source_of(file))
+        module = parse(source_of(file))
     except (OSError, SyntaxError, ValueError, RecursionError, MemoryError):
         # The group's Python may be newer than this one. pytest will say what is wrong, if anything.
         yield Check(path, f"{path}*", origin, path)

@@ -29,7 +29,10 @@ Emit = Callable[[Event], None]
 # The cause of a `not-run`. Only MISSING makes a run exit 3 by itself.
 SKIPPED = "skipped"
 NO_HARDWARE = "no hardware"
+MACHINE_LACKS = "the machine lacks it"
 MISSING = "missing evidence"
+# A need of the machine that the check declares: GPUs, or something else, such as a compiler.
+MACHINE_NEEDS = (NO_HARDWARE, MACHINE_LACKS)
 
 
 @dataclass(frozen=True)
@@ -98,10 +101,16 @@ class Outcome:
     log: str = ""
     seconds: float = 0.0
     flaky: str = ""
+    # False if the outcome is that of importing or collecting, and the check was never called.
+    collected: bool = True
+    # For each subtest, in order: its verdict, detail and cause.
+    subtests: list[tuple[Verdict, str, str]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Problem:
+    """Why evidence is missing."""
+
     kind: ProblemKind
     text: str
     hint: str = ""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -21,6 +22,15 @@ def matches(cell: str, patterns: Iterable[str]) -> bool:
         cell == pattern or cell.startswith(pattern + "[") or fnmatchcase(cell, pattern)
         for pattern in patterns
     )
+
+
+def could_match(cell: str, patterns: Iterable[str]) -> bool:
+    """Whether a cell, or one that pytest will make from it, may match."""
+    if "*" not in cell:
+        return any(matches(cell, [each]) or each.startswith(cell + "[") for each in patterns)
+    known = cell.partition("*")[0]
+    stems = (re.split(r"[*?\[]", pattern)[0] for pattern in patterns)
+    return any(stem.startswith(known) or known.startswith(stem) for stem in stems)
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+from pinmatrix_suite.protocol.cells import Cell, CheckResult, Leg, is_feature
 from pinmatrix_suite.protocol.events import (
     MISSING,
+    NO_HARDWARE,
     Check,
     Event,
     Hardware,
@@ -14,8 +16,6 @@ from pinmatrix_suite.protocol.events import (
     Problem,
     payload,
 )
-
-SCHEMA_VERSION = 1
 
 # A feature is supported only if every one of its checks ran and passed.
 _WORST_FIRST = ("broken", "unsupported", "not-run", "supported")
@@ -56,7 +56,7 @@ class Tally:
                 if check.hardware == self.hardware and check.cell not in known:
                     self.declare(check)
 
-    def cells(self, reason: str, cause: str = MISSING) -> dict[str, dict[str, Any]]:
+    def cells(self, reason: str, cause: str = MISSING) -> dict[str, Cell]:
         """`reason` and `cause` stand for the checks that have no outcome."""
         by_cell: dict[str, list[tuple[Check, Outcome]]] = {}
         for check in self.checks.values():
@@ -64,56 +64,79 @@ class Tally:
             by_cell.setdefault(check.cell, []).append((check, outcome))
         return {cell: _fold(by_cell[cell]) for cell in sorted(by_cell)}
 
-    def leg(self) -> dict[str, Any]:
-        """The measured part of a leg in the result format."""
-        problems = list(self.problems)
-        if not problems and not (self.ended and self.outcomes.keys() >= self.checks.keys()):
-            problems.append(Problem("pytest", "the leg stopped before every check had reported"))
-        reason = "; ".join(problem.text for problem in problems)
-        return {
-            "hardware": self.hardware,
-            "status": "incomplete" if problems else "ran",
-            "reason": reason or None,
-            "lists_cuda_checks": any(check.need for check in self.elsewhere.values()),
-            "problems": [vars(problem) for problem in problems],
-            "environment": {"packages": {}, **self.environment},
-            "features": self.cells(reason),
-        }
+    def leg(self, group: str, absent: str = "") -> Leg:
+        """`absent` says why no host could take the leg, if none could."""
+        leg = Leg(
+            group=group,
+            hardware=self.hardware,
+            environment={"packages": {}, **self.environment},
+            features={},
+        )
+        if absent:
+            leg.status, leg.reason = "not-run", absent
+            leg.features = self.cells(absent, NO_HARDWARE)
+            return leg
+        leg.problems = list(self.problems)
+        if not leg.problems and not (self.ended and self.outcomes.keys() >= self.checks.keys()):
+            leg.problems.append(
+                Problem("pytest", "the leg stopped before every check had reported")
+            )
+        if leg.problems:
+            leg.status = "incomplete"
+            leg.reason = "; ".join(problem.text for problem in leg.problems)
+        leg.lists_cuda_checks = any(check.need for check in self.elsewhere.values())
+        leg.features = self.cells(leg.reason or "")
+        return leg
 
-    def absent_leg(self, reason: str, cause: str) -> dict[str, Any]:
-        return {
-            "hardware": self.hardware,
-            "status": "not-run",
-            "reason": reason,
-            "environment": {"packages": {}, **self.environment},
-            "features": self.cells(reason, cause),
-        }
 
-
-def _fold(results: list[tuple[Check, Outcome]]) -> dict[str, Any]:
+def _fold(results: list[tuple[Check, Outcome]]) -> Cell:
+    """One cell from all of its checks."""
     results.sort(key=lambda pair: (_WORST_FIRST.index(pair[1].verdict), pair[0].id))
     check, worst = results[0]
-    deciding = [outcome for _, outcome in results if outcome.verdict == worst.verdict]
-    recorded = [outcome for _, outcome in results if outcome.value is not None]
-    valued = {outcome.id.rpartition("::")[2]: outcome.value for outcome in recorded}
-    if len(valued) < len(recorded):
-        valued = {outcome.id.partition(":")[2]: outcome.value for outcome in recorded}
-    cause = "; ".join(sorted({outcome.cause for outcome in deciding}))
+    outcomes = [outcome for _, outcome in results]
+    deciding = [outcome for outcome in outcomes if outcome.verdict == worst.verdict]
+    recorded = [outcome for outcome in outcomes if outcome.value is not None]
+    cell = Cell(
+        verdict=worst.verdict,
+        detail=worst.detail,
+        value=_value(recorded),
+        cause="; ".join(sorted({outcome.cause for outcome in deciding})),
+        tolerance=min((outcome.tolerance for outcome in recorded), default=0.0),
+        title=min((each for each, _ in results), key=lambda c: (c.path, c.line)).title,
+        origin="project" if any(each.origin == "project" for each, _ in results) else "suite",
+        source=f"{check.path}:{check.line}",
+        log=worst.log,
+        seconds=round(sum(outcome.seconds for outcome in outcomes), 3),
+        collected=all(outcome.collected for outcome in deciding),
+    )
+    if all(outcome.flaky for outcome in deciding):
+        cell.flaky, cell.other_verdict = worst.flaky, "supported"
     if len(deciding) > 1 and worst.verdict in ("broken", "unsupported"):
-        cause += f" ({len(deciding)} checks)"  # Or one more could fail behind an accepted one.
-    detail = worst.detail
+        cell.cause += f" ({len(deciding)} checks)"  # Or one more could fail behind an accepted one.
     if len(results) > 1 and worst.verdict != "supported":
-        detail += f" ({len(deciding)} of {len(results)} checks)"
-    return {
-        "verdict": worst.verdict,
-        "detail": detail,
-        "value": valued if len(valued) > 1 else next(iter(valued.values()), None),
-        "cause": cause,
-        "tolerance": min((outcome.tolerance for outcome in recorded), default=0.0),
-        "flaky": worst.flaky if all(outcome.flaky for outcome in deciding) else "",
-        "title": min((each for each, _ in results), key=lambda c: (c.path, c.line)).title,
-        "origin": "project" if any(c.origin == "project" for c, _ in results) else "suite",
-        "source": f"{check.path}:{check.line}",
-        "log": worst.log,
-        "seconds": round(sum(outcome.seconds for _, outcome in results), 3),
-    }
+        cell.detail += f" ({len(deciding)} of {len(results)} checks)"
+    if len(logged := [outcome for outcome in outcomes if outcome.log]) > 1:
+        cell.log = "\n\n".join(f"=== {_name(each)}\n{each.log}" for each in logged)
+    if len(results) > 1 or worst.subtests or is_feature(check.cell):
+        cell.checks = tuple(each for outcome in outcomes for each in _check_results(outcome))
+    return cell
+
+
+def _name(outcome: Outcome) -> str:
+    return outcome.id.partition(":")[2]
+
+
+def _check_results(outcome: Outcome) -> Iterator[CheckResult]:
+    yield CheckResult(_name(outcome), outcome.verdict, outcome.detail, outcome.cause, outcome.log)
+    for number, subtest in enumerate(outcome.subtests, 1):
+        yield CheckResult(f"{_name(outcome)} (subtest {number})", *subtest)
+
+
+def _value(recorded: list[Outcome]) -> Any:
+    """The one value that was recorded, or each by the shortest name that tells them apart."""
+    if len(recorded) < 2:
+        return recorded[0].value if recorded else None
+    values = {outcome.id.rpartition("::")[2]: outcome.value for outcome in recorded}
+    if len(values) < len(recorded):
+        values = {_name(outcome): outcome.value for outcome in recorded}
+    return values

@@ -12,12 +12,12 @@ from pathlib import Path
 import jinja2
 import msgspec
 
-from pinmatrix import compare
-from pinmatrix.model import Result
+from pinmatrix.formats.runs import Result
 from pinmatrix.report import text
 from pinmatrix.report.html import matrix, plot
+from pinmatrix.report.html.check_code import Sources
 from pinmatrix.report.html.parts import Comparison, Parity
-from pinmatrix.report.html.sources import Sources
+from pinmatrix_suite.judge import compare
 
 _ASSETS = Path(__file__).with_name("assets")
 _SCRIPTS = ("shared.js", "cell.js", "matrix.js")

@@ -6,9 +6,11 @@ from collections import defaultdict
 
 from msgspec import Struct
 
-from pinmatrix.model import Cell, Finding, Leg, Result
+from pinmatrix.formats.runs import Result
 from pinmatrix.report import table, text
-from pinmatrix.report.html.sources import Sources
+from pinmatrix.report.html.check_code import Sources
+from pinmatrix_suite.judge.findings import Finding
+from pinmatrix_suite.protocol.cells import Cell, Leg
 
 _LONGEST_TEXT = 20_000
 # For the logs of failures, and again for the others. A run in which everything fails must open.

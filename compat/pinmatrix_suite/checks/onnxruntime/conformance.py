@@ -17,7 +17,7 @@ import onnxruntime as ort
 from onnx import numpy_helper
 from onnx.backend.test.loader import load_model_tests
 
-from pinmatrix_suite.parity import sessions, tensors
+from pinmatrix_suite.tasks.parity import sessions, tensors
 
 # A runtime that differs from these cases is not at fault.
 _NO_EVIDENCE = re.compile(

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pytest
 
-from pinmatrix_suite.parity import sessions
-from pinmatrix_suite.parity.sessions import CPU, Session
-from pinmatrix_suite.parity.tensors import Array
+from pinmatrix_suite.tasks.parity import sessions
+from pinmatrix_suite.tasks.parity.sessions import CPU, Session
+from pinmatrix_suite.tasks.parity.tensors import Array
 
 # What the runtime says when a provider has no kernel for an operator's version or types.
 NO_KERNEL = ("NotImplemented", "Could not find an implementation")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from pinmatrix_suite.parity.tensors import Array
+from pinmatrix_suite.tasks.parity.tensors import Array
 
 
 def windows(x: Array, size: int, pad: int = 0) -> Array:

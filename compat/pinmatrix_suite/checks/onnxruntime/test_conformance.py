@@ -8,7 +8,7 @@ from importlib.util import find_spec
 import pytest
 
 from pinmatrix_suite.checks.onnxruntime.models import onnx_package
-from pinmatrix_suite.values import RecordValue
+from pinmatrix_suite.plugin.recording import RecordValue
 
 if find_spec("onnx"):
     from pinmatrix_suite.checks.onnxruntime import conformance

@@ -20,9 +20,9 @@ from pinmatrix_suite.checks.onnxruntime.models import (
     run,
     sample,
 )
-from pinmatrix_suite.parity import sessions
-from pinmatrix_suite.parity.sessions import CPU, CUDA
-from pinmatrix_suite.values import RecordValue
+from pinmatrix_suite.plugin.recording import RecordValue
+from pinmatrix_suite.tasks.parity import sessions
+from pinmatrix_suite.tasks.parity.sessions import CPU, CUDA
 
 feature, cuda = pytest.mark.feature, pytest.mark.cuda
 

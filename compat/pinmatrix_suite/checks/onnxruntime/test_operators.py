@@ -14,7 +14,7 @@ from pinmatrix_suite.checks.onnxruntime.models import (
     run,
     sample,
 )
-from pinmatrix_suite.parity.sessions import CPU, CUDA
+from pinmatrix_suite.tasks.parity.sessions import CPU, CUDA
 
 feature, cuda = pytest.mark.feature, pytest.mark.cuda
 

@@ -9,8 +9,8 @@ import pytest
 
 from pinmatrix_suite.checks.onnxruntime import reference
 from pinmatrix_suite.checks.onnxruntime.models import assert_close, build, run, sample
-from pinmatrix_suite.parity.sessions import CPU, CUDA
-from pinmatrix_suite.parity.tensors import Array
+from pinmatrix_suite.tasks.parity.sessions import CPU, CUDA
+from pinmatrix_suite.tasks.parity.tensors import Array
 
 feature, cuda = pytest.mark.feature, pytest.mark.cuda
 

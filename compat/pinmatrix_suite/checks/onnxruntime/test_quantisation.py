@@ -23,8 +23,8 @@ from pinmatrix_suite.checks.onnxruntime.models import (
     run,
     sample,
 )
-from pinmatrix_suite.parity.sessions import CPU, CUDA
-from pinmatrix_suite.parity.tensors import Array
+from pinmatrix_suite.tasks.parity.sessions import CPU, CUDA
+from pinmatrix_suite.tasks.parity.tensors import Array
 
 feature, cuda = pytest.mark.feature, pytest.mark.cuda
 

@@ -10,9 +10,9 @@ import onnxruntime as ort
 import pytest
 
 from pinmatrix_suite.checks.onnxruntime.models import assert_close, build, require_placed, sample
-from pinmatrix_suite.parity import sessions
-from pinmatrix_suite.parity.sessions import CPU, CUDA, Session
-from pinmatrix_suite.parity.tensors import Array
+from pinmatrix_suite.tasks.parity import sessions
+from pinmatrix_suite.tasks.parity.sessions import CPU, CUDA, Session
+from pinmatrix_suite.tasks.parity.tensors import Array
 
 feature, cuda = pytest.mark.feature, pytest.mark.cuda
 

@@ -18,7 +18,7 @@ from pinmatrix_suite.checks.torch.support import (
     seeded,
     tensor,
 )
-from pinmatrix_suite.values import RecordValue
+from pinmatrix_suite.plugin.recording import RecordValue
 
 
 def gradient(function: Function, at: Any) -> torch.Tensor:

@@ -20,7 +20,7 @@ from pinmatrix_suite.checks.torch.support import (
     sample,
     tensor,
 )
-from pinmatrix_suite.values import RecordValue
+from pinmatrix_suite.plugin.recording import RecordValue
 
 # float32 holds this number. TF32 rounds it to 1.
 JUST_OVER_ONE = 1 + 2**-12

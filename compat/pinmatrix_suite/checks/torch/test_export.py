@@ -15,7 +15,7 @@ from pinmatrix_suite.checks.torch.support import (
     sample,
     tensor,
 )
-from pinmatrix_suite.values import RecordValue
+from pinmatrix_suite.plugin.recording import RecordValue
 
 
 class Branch(torch.nn.Module):  # type: ignore[misc]

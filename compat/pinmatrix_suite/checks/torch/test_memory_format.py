@@ -21,7 +21,7 @@ from pinmatrix_suite.checks.torch.support import (
     seeded,
     tensor,
 )
-from pinmatrix_suite.values import RecordValue
+from pinmatrix_suite.plugin.recording import RecordValue
 
 
 def channels_last(device: str = "cpu", seed: int = 0) -> torch.Tensor:

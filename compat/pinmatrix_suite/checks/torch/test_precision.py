@@ -16,7 +16,7 @@ from pinmatrix_suite.checks.torch.support import (
     perceptron_in_numpy,
     tensor,
 )
-from pinmatrix_suite.values import RecordValue
+from pinmatrix_suite.plugin.recording import RecordValue
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from pinmatrix_suite.checks.torch.support import (
     assert_equal,
     seeded,
 )
-from pinmatrix_suite.values import RecordValue
+from pinmatrix_suite.plugin.recording import RecordValue
 
 COUNT = 4096
 # The last digits of a sample depend on the processor's vector instructions.

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from pinmatrix_suite.checks.torch.support import array, assert_close, assert_equal, sample, tensor
-from pinmatrix_suite.values import RecordValue
+from pinmatrix_suite.plugin.recording import RecordValue
 
 
 @pytest.mark.feature("torch.tensor.named_dimensions", unsupported=(TypeError, "'names'"))

@@ -20,7 +20,7 @@ from pinmatrix_suite.checks.torch.support import (
     pixels,
     seeded,
 )
-from pinmatrix_suite.values import RecordValue
+from pinmatrix_suite.plugin.recording import RecordValue
 
 
 def assert_like_eager(scripted: Function, eager: Function, channels: int, device: str) -> None:

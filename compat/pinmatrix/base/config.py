@@ -1,0 +1,213 @@
+"""A project: its pyproject.toml, and [tool.pinmatrix] in it."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from msgspec import Meta, structs
+
+from pinmatrix.base import files
+from pinmatrix.base.errors import PinmatrixError, nearest, shown
+from pinmatrix.base.settings import Settings, convert, place
+
+T = TypeVar("T")
+
+_EXAMPLE = "run `pinmatrix init`, or add [tool.pinmatrix.groups.NAME] for each group to test"
+# pytest reads these in place of pyproject.toml.
+_PYTEST_FILES = ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini")
+
+
+class GroupSettings(Settings, frozen=True):
+    dependency_groups: tuple[str, ...] = ()
+    # Empty is the project with no extra.
+    extras: tuple[str, ...] | None = None
+    requirements: tuple[str, ...] = ()
+    uv_lock: bool = False
+    project_dependencies: bool | None = None
+    resolution: Literal["highest", "lowest"] = "highest"
+    # `parse` makes a group of each version in a list, so no list is left here.
+    python: Any = None
+    require: tuple[str, ...] = ()
+
+
+class MarkerSettings(Settings, frozen=True):
+    gpus: Annotated[int, Meta(ge=1)] = 1
+    capability: Annotated[float, Meta(ge=0)] = 0.0
+    memory_gb: Annotated[float, Meta(ge=0)] = 0.0
+
+
+class ProjectSettings(Settings, frozen=True):
+    suite: bool | tuple[str, ...] = True
+    tests: tuple[str, ...] = ()
+    require: tuple[str, ...] = ()
+    new_checks: Literal["inform", "fail"] = "inform"
+    groups: dict[str, GroupSettings] = {}
+    markers: dict[str, MarkerSettings] = {}
+    # Each of these is checked by the job that it belongs to, through Project.section.
+    lanes: dict[str, Any] = {}
+    parity: dict[str, Any] = {}
+    scan: dict[str, Any] = {}
+    upgrade: dict[str, Any] = {}
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+    settings: ProjectSettings
+    document: dict[str, Any]
+    # For each group that stands for one of several Pythons, the name of its table.
+    tables: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def file(self) -> Path:
+        return self.root / "pyproject.toml"
+
+    @property
+    def constraints(self) -> Path:
+        return self.root / "constraints"
+
+    @property
+    def suite(self) -> list[str]:
+        chosen = self.settings.suite
+        return ["*"] * chosen if isinstance(chosen, bool) else list(chosen)
+
+    def section(self, name: str, kind: type[T]) -> T:
+        return convert(getattr(self.settings, name), kind, self.file, f"tool.pinmatrix.{name}")
+
+    def place(self, key: str) -> str:
+        key = ".".join(map(self.table_of, key.split(".")))
+        return place(self.file, f"tool.pinmatrix.{key}")
+
+    def table_of(self, group: str) -> str:
+        return self.tables.get(group, group)
+
+    def group_names(self, asked: Iterable[str] = ()) -> list[str]:
+        """The groups asked for, as the configuration spells them. All, if none is named."""
+        known = {normal(name): [name] for name in self.settings.groups}
+        for name, table in self.tables.items():
+            known.setdefault(normal(table), []).append(name)
+        if not known:
+            raise PinmatrixError(f"{shown(self.file)} has no pinmatrix groups", hint=_EXAMPLE)
+        for name in (asked := list(asked)):
+            if normal(name) not in known:
+                message = f"{shown(self.file)} has no group `{name}`"
+                raise PinmatrixError(message, hint=nearest(name, self.settings.groups))
+        return list(dict.fromkeys(each for name in asked or known for each in known[normal(name)]))
+
+    def group_name(self, asked: str) -> str:
+        """For a command that takes one group."""
+        first, *others = self.group_names([asked])
+        if others:
+            hint = f"choose from {', '.join([first, *others])}"
+            raise PinmatrixError(f"`{asked}` has several Pythons", hint=hint)
+        return first
+
+    def tests(self) -> list[str]:
+        """The project's test paths, relative to its root."""
+        found = []
+        for entry in self.settings.tests:
+            path = (self.root / entry.replace("\\", "/")).resolve()
+            if not path.exists() or not path.is_relative_to(self.root):
+                siblings = (each.name for each in path.parent.glob("*"))
+                raise PinmatrixError(
+                    f"{self.place('tests')}: `{entry}` is not a file or folder in the project",
+                    hint=nearest(path.name, siblings),
+                )
+            self._check_that_pytest_can_read(path)
+            found.append(path.relative_to(self.root).as_posix())
+        return found
+
+    def _check_that_pytest_can_read(self, tests: Path) -> None:
+        """pytest's own message for a byte order mark is "Invalid statement"."""
+        folders = [each for each in (tests, *tests.parents) if each.is_relative_to(self.root)]
+        if any((folder / name).is_file() for folder in folders for name in _PYTEST_FILES):
+            return
+        if self.file.is_file() and not files.read_bytes(self.file)[:1].isascii():
+            message = f"{shown(self.file)} starts with a byte order mark, which pytest refuses"
+            raise PinmatrixError(message, hint="save it as UTF-8 with no BOM")
+
+
+def dig(table: object, key: str, kind: type[T]) -> T:
+    """What another tool's table has under a dotted key. Empty if that is not of this kind."""
+    for part in key.split("."):
+        table = table.get(part) if isinstance(table, dict) else None
+    return table if isinstance(table, kind) else kind()
+
+
+def normal(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def parse(document: dict[str, Any], root: Path) -> Project:
+    file = root / "pyproject.toml"
+    settings = convert(_table(document) or {}, ProjectSettings, file, "tool.pinmatrix")
+    project = Project(root, settings, document)
+    groups: dict[str, GroupSettings] = {}
+    seen: set[str] = set()
+    for name, group in settings.groups.items():
+        # A name becomes a file name, a nox session and a CI job.
+        if not re.fullmatch(r"[A-Za-z0-9]([\w.-]*[A-Za-z0-9])?", name, re.ASCII):
+            message = f"{project.place(f'groups.{name}')}: `{name}` cannot name a group"
+            raise PinmatrixError(message, hint="use letters, digits, `-`, `_` and `.`")
+        each_python = _by_python(project, name, group)
+        for each in {name, *each_python}:
+            if normal(each) in seen:
+                message = f"{project.place(f'groups.{name}')}: `{each}` is a group twice"
+                raise PinmatrixError(message)
+            seen.add(normal(each))
+        groups |= each_python
+        project.tables.update({each: name for each in each_python if each != name})
+    return Project(root, structs.replace(settings, groups=groups), document, project.tables)
+
+
+def _by_python(project: Project, name: str, group: GroupSettings) -> dict[str, GroupSettings]:
+    if group.python is None:
+        return {name: group}
+    listed = group.python if isinstance(group.python, list) and group.python else [group.python]
+    for each in listed:
+        if not (isinstance(each, str) and re.fullmatch(r"3\.[1-9]\d", each)):
+            raise PinmatrixError(
+                f"{project.place(f'groups.{name}.python')}: `python` cannot be {each!r}",
+                hint='write a minor version from "3.10" up, in quotes, or a list of them',
+            )
+    if isinstance(group.python, str):
+        return {name: group}
+    return {f"{name}-py{v.replace('.', '')}": structs.replace(group, python=v) for v in listed}
+
+
+def find() -> Project | None:
+    """The nearest project, from the current folder up, that has a [tool.pinmatrix] table."""
+    here = Path.cwd()
+    for folder in (here, *here.parents):
+        if (file := folder / "pyproject.toml").is_file():
+            document = files.read_toml(file)
+            if _table(document) is not None:
+                return parse(document, folder)
+            tools = document.get("tool")
+            names = {name.lower(): name for name in tools} if isinstance(tools, dict) else {}
+            for close in get_close_matches("pinmatrix", names, n=1, cutoff=0.8):
+                message = f"{place(file, names[close])}: unknown table [tool.{names[close]}]"
+                raise PinmatrixError(message, hint="did you mean `pinmatrix`?")
+        if (folder / ".git").exists():
+            break
+    return None
+
+
+def load() -> Project:
+    if project := find():
+        return project
+    message = f"no pyproject.toml with a [tool.pinmatrix] table in or above {Path.cwd()}"
+    raise PinmatrixError(message, hint=_EXAMPLE)
+
+
+def load_or_default() -> Project:
+    """For the commands that also work outside a project."""
+    return find() or parse({}, Path.cwd())
+
+
+def _table(document: dict[str, Any]) -> object:
+    tools = document.get("tool")
+    return tools.get("pinmatrix") if isinstance(tools, dict) else None

@@ -1,0 +1,86 @@
+"""The one place that starts processes."""
+
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import IO
+
+from uv import find_uv_bin
+
+from pinmatrix.base.errors import PinmatrixError
+from pinmatrix_suite.judge.findings import Exit
+
+_FINDING_UV = threading.Lock()
+# PR_SET_PDEATHSIG outlasts exec. It is set in a Python of its own, since code that runs between
+# fork and exec can deadlock in a process with threads.
+_TETHER = (
+    "import ctypes, os, sys; ctypes.CDLL(None).prctl(1, 9, 0, 0, 0); "
+    "os.getppid() == int(sys.argv[1]) and os.execv(sys.argv[2], sys.argv[2:])"
+)
+
+
+def uv() -> str:
+    with _FINDING_UV:  # It reads sysconfig, whose first use is not thread-safe.
+        return find_uv_bin()
+
+
+def capture(
+    command: Sequence[str],
+    *,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    errors: str = "replace",
+) -> subprocess.CompletedProcess[str]:
+    """Runs a command to its end. `env` adds to this process's variables."""
+    try:
+        return subprocess.run(
+            command,
+            cwd=cwd,
+            env={**os.environ, **(env or {})},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors=errors,
+            check=False,
+        )
+    except OSError as error:
+        raise _cannot_start(command, error) from None
+
+
+def start(
+    command: Sequence[str],
+    *,
+    stderr: IO[bytes],
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+) -> subprocess.Popen[bytes]:
+    """Starts a command with pipes to and from it, out of reach of the terminal and its Ctrl-C.
+
+    `env` takes the place of this process's variables.
+    """
+    try:
+        return subprocess.Popen(
+            command,
+            cwd=cwd,
+            env=env,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=stderr,
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise _cannot_start(command, error) from None
+
+
+def _cannot_start(command: Sequence[str], error: OSError) -> PinmatrixError:
+    return PinmatrixError(f"cannot start {command[0]}: {error.strerror}", code=Exit.NO_EVIDENCE)
+
+
+def tethered(command: Sequence[str]) -> list[str]:
+    """A command that dies with this process. It must give its program's full path."""
+    if sys.platform != "linux":
+        return list(command)
+    return [sys.executable, "-I", "-S", "-c", _TETHER, str(os.getpid()), *command]

@@ -1,0 +1,1 @@
+"""Every format that pinmatrix stores. Extend them; never rename or remove a key."""

@@ -1,0 +1,93 @@
+"""Result files, and the project's folder of recent runs."""
+
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec import Raw, Struct, ValidationError, convert
+
+from pinmatrix.base import files
+from pinmatrix.base.config import Project
+from pinmatrix.base.errors import PinmatrixError, shown
+from pinmatrix.formats.runs import Result
+from pinmatrix_suite.protocol.cells import SCHEMA_VERSION
+
+_RUNS_KEPT = 20
+
+
+class _Keys(Struct):
+    """What tells the commands' files apart."""
+
+    comparisons: Raw = Raw()
+    cases: Raw = Raw()
+    group: Raw = Raw()
+
+
+class _Ffmpeg(Struct):
+    version: Any
+    source: Any
+
+
+class _Gpu(Struct):
+    name: str
+
+
+class _Environment(Struct):
+    """What reports look into. A leg may record anything else besides."""
+
+    packages: dict[str, str | None] = {}
+    ffmpeg: _Ffmpeg | None = None
+    gpus: list[_Gpu] = []
+
+
+def kind(path: Path) -> Literal["run", "upgrade", "parity"]:
+    """Which command wrote a file. One that is none of these fails when it is read as a run."""
+    keys = files.read_stored(path, _Keys, what="a result", newest=sys.maxsize)
+    return "upgrade" if keys.comparisons else "parity" if keys.cases and keys.group else "run"
+
+
+def read(path: Path) -> Result:
+    result = files.read_stored(path, Result, what="a result of a run", newest=SCHEMA_VERSION)
+    check_environments(path, (leg.environment for leg in result.legs))
+    return result
+
+
+def check_environments(path: Path, environments: Iterable[dict[str, Any]]) -> None:
+    try:
+        for environment in environments:
+            convert(environment, _Environment)
+    except ValidationError as error:
+        raise PinmatrixError(f"{shown(path)} has a malformed `environment`: {error}") from None
+
+
+def last_run(project: Project) -> Path:
+    return project.root / ".pinmatrix" / "last-run.json"
+
+
+@contextmanager
+def exclusive(project: Project) -> Iterator[None]:
+    """Held by whoever reads a file of the project in order to write it again."""
+    from filelock import FileLock  # Slow to import, and few commands get this far.
+
+    lock = last_run(project).with_name("write.lock")
+    files.write(lock.with_name(".gitignore"), "*\n")
+    with FileLock(lock):
+        yield
+
+
+def new_log_folder(project: Project) -> Path:
+    """A folder of this run's own, since another may be under way."""
+    logs = last_run(project).with_name("logs")
+    files.write(logs.with_name(".gitignore"), "*\n")
+    try:
+        logs.mkdir(exist_ok=True)
+        for old in sorted(logs.iterdir())[:-_RUNS_KEPT]:
+            shutil.rmtree(old, ignore_errors=True)
+        return Path(tempfile.mkdtemp(dir=logs, prefix=time.strftime("%Y%m%d-%H%M%S-")))
+    except OSError as error:
+        raise PinmatrixError(f"cannot write to {shown(logs)}: {error.strerror}") from None

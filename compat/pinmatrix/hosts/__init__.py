@@ -1,0 +1,1 @@
+"""Gets work done on a host: this machine, or one behind ssh or Slurm."""

@@ -1,0 +1,96 @@
+"""A host that is reached through ssh, through Slurm, or through both."""
+
+import math
+import os
+import re
+import shlex
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import IO, Any
+
+from pinmatrix.base import process
+from pinmatrix.hosts import bundle
+from pinmatrix.hosts.hosts_file import HostSettings
+from pinmatrix.hosts.local import cache_folder, visibility
+
+# `srun` hands its variables to the job. These find the programs and the cluster.
+_FOR_SRUN = re.compile(r"PATH|LD_LIBRARY_PATH|HOME|USER|LOGNAME|SHELL|LANG|(LC|SLURM|SRUN)_\w+")
+
+
+@dataclass(frozen=True)
+class RemoteHost:
+    name: str
+    settings: HostSettings
+    # Where the hosts file is: paths in `ssh-options` start from there.
+    folder: Path
+    visible: Sequence[str] | None = None
+    # How many GPUs a Slurm job asks for.
+    job_gpus: int = 0
+
+    @property
+    def patience(self) -> float:
+        return self.settings.timeout
+
+    @property
+    def is_slurm(self) -> bool:
+        return self.settings.slurm is not None
+
+    def start(self, errors: IO[bytes]) -> subprocess.Popen[bytes]:
+        python = self.settings.python
+        if self.settings.ssh is None:
+            env = {name: value for name, value in os.environ.items() if _FOR_SRUN.fullmatch(name)}
+            command = [str(Path(python).expanduser()), *bundle.STARTER]
+            return process.start(command, stderr=errors, env=env)
+        rest = python.removeprefix("~/")
+        there = f"exec {'~/' * (rest != python)}{shlex.join([rest, *bundle.STARTER])}"
+        # BatchMode does not reach a jump host. With no terminal and no askpass, it cannot ask.
+        env = {**os.environ, "SSH_ASKPASS_REQUIRE": "never"}
+        return process.start([*self._ssh(), there], stderr=errors, cwd=self.folder, env=env)
+
+    def _ssh(self) -> list[str]:
+        # For ssh the first value counts: what comes before the host's options overrules them.
+        fixed = ["-oBatchMode=yes", "-oRemoteCommand=none"]
+        seconds = math.ceil(self.patience)
+        # These end an ssh whose link froze, even when nothing is left here to end it.
+        limits = [f"-oConnectTimeout={seconds}", f"-oServerAliveInterval={math.ceil(seconds / 4)}"]
+        limits += ["-oServerAliveCountMax=4", "-T"]
+        return ["ssh", *fixed, *self.settings.ssh_options, *limits, "--", self.settings.ssh or ""]
+
+    def request(self, root: Path) -> dict[str, Any]:
+        settings = self.settings
+        request = {
+            "cache": settings.cache or ("" if settings.ssh else str(cache_folder())),
+            "uv_version": version("uv"),
+            "passed": {name: os.environ[name] for name in settings.pass_env if name in os.environ},
+            "env": settings.env | visibility(self.visible),
+        }
+        job = {
+            "options": settings.slurm,
+            "gpus": self.job_gpus,
+            "queue_timeout": settings.queue_timeout,
+            "command": [settings.python, *bundle.STARTER],
+            "bootstrap": bundle.bootstrap().decode(),
+        }
+        return request | ({"slurm": job, "tell_gpus": self.job_gpus > 0} if self.is_slurm else {})
+
+    def seeing(self, gpus: Sequence[str]) -> "RemoteHost":
+        return replace(self, visible=gpus)
+
+    def hint(self, said: str) -> str:
+        by_hand = shlex.join(["ssh", *self.settings.ssh_options, self.settings.ssh or ""])
+        by_hand = f"`{by_hand}`" + f" in {self.folder}" * bool(self.settings.ssh_options)
+        hints = {
+            "IDENTIFICATION HAS CHANGED": "ask the host's owner why its key changed; if it is "
+            "right, remove the old one with `ssh-keygen -R`",
+            "Host key verification failed": f"run {by_hand} once, check the key's fingerprint "
+            "and accept it",
+            r"Permission denied \(": f"{by_hand} must log in with no prompt: use a key, and "
+            "`ssh-add` if it has a passphrase",
+            f"{re.escape(Path(self.settings.python).name)}: .*(not found|No such file)": "set "
+            "`python` for this host to a Python 3.10 or later",
+            r"^ssh: |Connection (closed|reset|timed out)": f"check that {by_hand} works",
+        }
+        return next((hint for sign, hint in hints.items() if re.search(sign, said, re.M)), "")

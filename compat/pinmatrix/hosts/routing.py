@@ -1,0 +1,149 @@
+"""Decides which hosts can take a leg, and shares them out."""
+
+import os
+import threading
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from pinmatrix.base.errors import PinmatrixError
+from pinmatrix.hosts import link, machines
+from pinmatrix.hosts.cuda_builds import Build
+from pinmatrix.hosts.local import Host, LocalHost
+from pinmatrix.hosts.machines import Fit, Machine
+from pinmatrix.pins.records import Target
+from pinmatrix_suite.judge.findings import Exit
+from pinmatrix_suite.protocol.events import Hardware, Need, Problem
+
+# Slurm does the queueing. This only keeps below the logins that sshd lets start at once.
+_MOST_JOBS = 8
+
+
+@dataclass(frozen=True)
+class Route:
+    """The hosts that fit, best first, or why none does."""
+
+    hosts: list[Host] = field(default_factory=list)
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Survey:
+    """How each host that answered fits a leg, best first, and why the others did not answer."""
+
+    fits: list[Fit]
+    dead: list[Problem] = field(default_factory=list)
+
+    @property
+    def reason(self) -> str:
+        if not self.dead and [type(fit.host) for fit in self.fits] == [LocalHost]:
+            return self.fits[0].lack
+        lacks = [f"{fit.host.name}: {fit.lack}" for fit in self.fits if fit.lack]
+        return "; ".join([*(problem.text for problem in self.dead), *lacks])
+
+
+class Fleet:
+    """The hosts of one run, and what is running on them. With `on`, that host takes every leg."""
+
+    def __init__(self, root: Path, others: Sequence[Host] = (), on: Host | None = None) -> None:
+        self.root, self.on = root, on
+        self.local = LocalHost()
+        self.hosts: list[Host] = [on] if on else [self.local, *others]
+        self.cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 2
+        self._machines: dict[str, Machine] = {}
+        self._probing = threading.Lock()
+        self._busy: Counter[tuple[str, Hardware]] = Counter()
+        self._freed = threading.Condition()
+
+    def route(self, target: Target, hardware: Hardware, needs: Sequence[Need] = ()) -> Route:
+        """Raises if no host fits, and `--on` named one or one of them is dead."""
+        survey = self.survey(target, hardware, needs)
+        if hosts := [fit.host for fit in survey.fits if fit.met]:
+            return Route(hosts)
+        if not (self.on or survey.dead):
+            return Route(reason=survey.reason)
+        message = f"no host can run this: {survey.reason}"
+        if self.on:
+            message = f"--on {self.on.name}: " + survey.reason.removeprefix(f"{self.on.name}: ")
+        hint = next((problem.hint for problem in survey.dead if problem.hint), "")
+        raise PinmatrixError(message, hint=hint, code=Exit.NO_EVIDENCE)
+
+    def survey(self, target: Target, hardware: Hardware, needs: Sequence[Need] = ()) -> Survey:
+        # An existing interpreter is on one machine alone.
+        hosts = self.hosts[:1] if hardware == "cpu" or target.python else self.hosts
+        if hardware == "cpu" and isinstance(hosts[0], LocalHost):
+            return Survey([Fit(self.local, 1)])
+        fits, dead = [], []
+        for host, machine in zip(hosts, self.machines(hosts), strict=True):
+            if machine.problem:
+                dead.append(replace(machine.problem, text=f"{host.name}: {machine.problem.text}"))
+            elif hardware == "cpu":
+                fits.append(Fit(host, 1))
+            else:
+                fits.append(machines.fit(host, machine, Build.of(target.packages), needs))
+        return Survey(sorted(fits, key=lambda fit: -fit.met), dead)
+
+    def machines(self, hosts: Sequence[Host]) -> list[Machine]:
+        """Each host is asked once in a run, and all at the same time."""
+        with self._probing, interruptible_pool(len(hosts)) as pool:
+            new = [host for host in hosts if host.name not in self._machines]
+            for host, machine in zip(new, pool.map(self._probe, new), strict=True):
+                self._machines[host.name] = machine
+            return [self._machines[host.name] for host in hosts]
+
+    def cores_of(self, host: Host, legs: int) -> int:
+        """One leg's share, when `legs` of them go to this host."""
+        cores = self.cores if isinstance(host, LocalHost) else self.machines([host])[0].cores
+        return cores if host.is_slurm else max(1, cores // max(1, legs))
+
+    @contextmanager
+    def reserve(self, host: Host, hardware: Hardware) -> Iterator[None]:
+        """Waits for a core, or for the host's GPUs."""
+        with self.first_free([host], hardware):
+            yield
+
+    @contextmanager
+    def first_free(self, hosts: Sequence[Host], hardware: Hardware) -> Iterator[Host]:
+        """Reserves whichever of these has room first."""
+        room = {host.name: self._room(host, hardware) for host in hosts}
+
+        def free() -> list[Host]:
+            return [host for host in hosts if self._busy[host.name, hardware] < room[host.name]]
+
+        with self._freed:
+            host = self._freed.wait_for(free)[0]
+            self._busy[host.name, hardware] += 1
+        try:
+            yield host
+        finally:
+            with self._freed:
+                self._busy[host.name, hardware] -= 1
+                self._freed.notify_all()
+
+    def _room(self, host: Host, hardware: Hardware) -> int:
+        if host.is_slurm:
+            return _MOST_JOBS // 2  # For each kind of hardware.
+        if hardware == "cuda":
+            return 1
+        return (
+            self.cores if isinstance(host, LocalHost) else min(self.cores_of(host, 1), _MOST_JOBS)
+        )
+
+    def _probe(self, host: Host) -> Machine:
+        if isinstance(host, LocalHost) and os.name != "posix":
+            return Machine(why_none="legs cannot run on Windows itself")
+        return machines.probe(host, self.root)
+
+
+@contextmanager
+def interruptible_pool(size: int) -> Iterator[ThreadPoolExecutor]:
+    """Threads whose links all close when the block is interrupted."""
+    with ThreadPoolExecutor(max(1, size)) as pool:
+        try:
+            yield pool
+        except BaseException:
+            link.stopping.set()
+            raise

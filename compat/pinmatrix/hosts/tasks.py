@@ -1,0 +1,90 @@
+"""Runs a module of the suite in a target's environment. See pinmatrix_suite/task.py."""
+
+import shutil
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pinmatrix.base.errors import PinmatrixError
+from pinmatrix.hosts import link, upload
+from pinmatrix.hosts.local import Host, LocalHost
+from pinmatrix.pins import indexes
+from pinmatrix.pins.records import Target
+from pinmatrix_suite.judge.findings import Exit
+from pinmatrix_suite.protocol.events import Emit, Event
+
+
+@dataclass(frozen=True)
+class Task:
+    """Runs with the project's root as its working folder."""
+
+    target: Target
+    module: str
+    arguments: dict[str, Any] = field(default_factory=dict)
+    # Files that must reach a remote host even if git ignores them, relative to the root.
+    files: tuple[str, ...] = ()
+
+
+def stream(task: Task, root: Path, host: Host, on_event: Emit, log: Path | None = None) -> None:
+    """Builds the environment if need be. A failure arrives as a `problem` event."""
+    recipe, wheels = None, list[str]()
+    if task.target.lock:
+        recipe, wheels = upload.portable(indexes.recipe(task.target.lock), root)
+    request = {
+        "action": "task",
+        "recipe": asdict(recipe) if recipe else None,
+        "python": task.target.python,
+        "module": task.module,
+        "arguments": task.arguments,
+    }
+    link.exchange(host, root, request, on_event, log, (*task.files, *wheels))
+
+
+def run(
+    task: Task, root: Path, host: Host | None = None, on_event: Emit | None = None
+) -> list[Event]:
+    """All of a task's events. Raises if it met a problem."""
+    events: list[Event] = []
+
+    def keep(event: Event) -> None:
+        events.append(event)
+        if on_event:
+            on_event(event)
+
+    host = host or LocalHost()
+    stream(task, root, host, keep)
+    name = task.target.name + ("" if isinstance(host, LocalHost) else f" on {host.name}")
+    return [event for event in _without_problem(events, name) if event["event"] != "machine"]
+
+
+def ask(host: Host, root: Path, action: str, **arguments: Any) -> list[Event]:
+    """The agent's answer to a request that needs no environment."""
+    events: list[Event] = []
+    link.exchange(host, root, {"action": action, **arguments}, events.append)
+    return _without_problem(events, host.name)
+
+
+def interpreter(path: str, root: Path, host: Host | None = None) -> Target:
+    """An existing interpreter as a target. `path` may also be a virtual environment's folder."""
+    if host is None or isinstance(host, LocalHost):
+        given = Path(path).expanduser()
+        program = given / "bin" / "python" if given.is_dir() else given
+        found = shutil.which(path) or shutil.which(program)
+        if found is None:
+            raise PinmatrixError(f"--python: {path} is not a program that can be run")
+        path = str(Path(found).absolute())  # Not resolved: the link is what makes it a venv.
+    task = Task(Target("python", {}, python=path), "pinmatrix_suite.libraries.fingerprint")
+    try:
+        facts = run(task, root, host)[0]["facts"]
+    except PinmatrixError as error:
+        hint = error.hint or "name a Python, version 3.10 or later"
+        raise PinmatrixError(f"--python {path}: {error}", hint=hint, code=error.code) from None
+    return Target("python", facts["packages"], python=path)
+
+
+def _without_problem(events: list[Event], name: str) -> list[Event]:
+    for event in events:
+        if event["event"] == "problem":
+            code = Exit.USAGE if event["kind"] == "usage" else Exit.NO_EVIDENCE
+            raise PinmatrixError(f"{name}: {event['text']}", hint=event["hint"], code=code)
+    return [event for event in events if event["event"] not in ("stage", "end")]

@@ -1,0 +1,134 @@
+"""The configuration that a repository's own files imply. It names places, and never a pin."""
+
+import re
+from typing import Any
+
+from msgspec import Struct
+from packaging.requirements import Requirement
+
+from pinmatrix.base import files
+from pinmatrix.base.config import Project, dig, normal
+from pinmatrix.jobs.init import candidates, own_tests
+from pinmatrix.jobs.init.candidates import Candidate
+from pinmatrix.jobs.init.stacks import Stacks
+from pinmatrix.pins import groups, lockfile
+from pinmatrix.pins.tool_uv import ToolUv
+from pinmatrix.pins.tree import Tree
+
+
+class ProposedGroup(Struct):
+    name: str
+    source: str
+    why: str
+    settings: dict[str, Any]
+
+
+class LeftOut(Struct):
+    source: str
+    why: str
+
+
+class Proposal(Struct):
+    """What `init` found."""
+
+    schema_version: int = 1
+    groups: list[ProposedGroup] = []
+    left_out: list[LeftOut] = []
+    tests: list[str] = []
+    markers: dict[str, int] = {}
+    notes: list[str] = []
+    written: bool = False
+
+
+def propose(project: Project) -> Proposal:
+    tree = Tree(project.root, project.document)
+    own, found, unreadable = candidates.read(project)
+    stacks = Stacks(own, found, ToolUv(tree).conflicts())
+    stacks.choose()
+    tests = list(project.settings.tests) if has_own_table(project) else own_tests.paths(project)
+    proposal = Proposal(tests=tests)
+    proposal.markers = own_tests.gpu_markers(project.root, proposal.tests)
+    add_ons = own_tests.add_ons(list(stacks.left_out)) if proposal.tests else []
+    proposal.left_out = [LeftOut(label, f"unreadable: {why}") for label, why in unreadable.items()]
+    proposal.left_out += [
+        LeftOut(each.label, why) for each, why in stacks.left_out.items() if each not in add_ons
+    ]
+    proposal.notes += [f"The tests also get {each.label}." for each in add_ons]
+    python = _python(tree)
+    proposal.notes += [f"Python {python} is from .python-version."] if python else []
+    for stack, why in stacks.chosen.items():
+        if _is_configured(project, stack):
+            continue
+        settings = _settings(project, stack, own, add_ons) | ({"python": python} if python else {})
+        name = _free_name(project, stack.name, proposal)
+        proposal.groups.append(ProposedGroup(name, stack.label, why, settings))
+        if len(stacks.chosen) == 1 and _has_only_minimums([*stack.libraries, *own.libraries]):
+            lowest = {key: value for key, value in settings.items() if key != "uv-lock"}
+            why = "the same, at the lowest versions that the ranges allow"
+            name = _free_name(project, "lowest", proposal)
+            lowest["resolution"] = "lowest"
+            proposal.groups.append(ProposedGroup(name, stack.label, why, lowest))
+    if any("uv-lock" in each.settings for each in proposal.groups):
+        proposal.notes.append("`uv-lock = true` takes the versions from uv.lock.")
+    if stacks.chosen and not (proposal.tests or any(e.libraries for e in (own, *stacks.chosen))):
+        proposal.notes.append("No library here has built-in checks: name your own in `tests`.")
+    return proposal
+
+
+def has_own_table(project: Project) -> bool:
+    """A sub-table alone, such as [tool.pinmatrix.parity], leaves the table itself to be written."""
+    if "pinmatrix" not in dig(project.document, "tool", dict):
+        return False
+    header = re.compile(r"^\s*\[\s*tool\.pinmatrix\s*\]", re.MULTILINE)
+    return bool(header.search(files.read_text(project.file)))
+
+
+def _settings(
+    project: Project, stack: Candidate, own: Candidate, add_ons: list[Candidate]
+) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    for part in [stack, *(each for each in add_ons if not each.disputes(stack))]:
+        settings.setdefault(part.key, []).extend(filter(None, [part.entry]))
+    if stack.disputes(own):
+        settings["project-dependencies"] = False
+    elif (project.root / "uv.lock").is_file() and "requirements" not in settings:
+        settings["uv-lock"] = True
+    return settings
+
+
+def _is_configured(project: Project, stack: Candidate) -> bool:
+    for name, settings in project.settings.groups.items():
+        named, extras = groups.selection(project, name, settings)
+        used = {"dependency-groups": named, "extras": extras, "requirements": settings.requirements}
+        entries = used[stack.key]
+        if entries is not None and normal(stack.entry) in ["", *map(normal, entries)]:
+            return True
+    return False
+
+
+def _has_only_minimums(libraries: list[Requirement]) -> bool:
+    operators = {each.operator for pin in libraries for each in pin.specifier}
+    return bool(operators & {">", ">=", "~="}) and not operators & {"==", "==="}
+
+
+def _python(tree: Tree) -> str | None:
+    file = tree.folder / ".python-version"
+    stated = (
+        re.search(r"^3\.(\d+)", files.read_text(file), re.MULTILINE) if file.is_file() else None
+    )
+    return stated[0] if stated and int(stated[1]) in groups.pythons(tree) else None
+
+
+def _free_name(project: Project, name: str, proposal: Proposal) -> str:
+    """One that no other group has, and whose lock would replace no file of the project's."""
+    name = re.sub(r"[^a-z0-9]+", "-", name).strip("-") or "default"
+
+    def is_taken(name: str) -> bool:
+        file = lockfile.path(project, name)
+        foreign = file.exists() and not lockfile.is_lock(files.read_text(file), file.name)
+        configured = map(normal, [*project.settings.groups, *project.tables.values()])
+        return foreign or name in [*configured, *(each.name for each in proposal.groups)]
+
+    return next(
+        each for each in (name, *(f"{name}-{n}" for n in range(2, 999))) if not is_taken(each)
+    )

@@ -1,0 +1,95 @@
+"""Picks the candidates that are stacks of their own. A name alone never makes one."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from packaging.requirements import Requirement
+
+from pinmatrix.jobs.init.candidates import Candidate, exact
+from pinmatrix.pins.tool_uv import Choice
+from pinmatrix_suite.protocol.catalogue import NEEDS_TORCH
+
+
+@dataclass
+class Stacks:
+    own: Candidate
+    candidates: list[Candidate]
+    conflicts: list[set[Choice]]
+    # Each with the reason.
+    chosen: dict[Candidate, str] = field(default_factory=dict)
+    left_out: dict[Candidate, str] = field(default_factory=dict)
+
+    def choose(self) -> None:
+        self.chosen = {each: why for each in self.candidates if (why := self._why_a_stack(each))}
+        self._drop_extensions()
+        self._drop_those_met()
+        if not self.chosen:
+            self._choose_among_ranges()
+        elif all(each.disputes(self.own) for each in self.chosen):
+            # No stack would test what the project itself asks for.
+            self.chosen[self.own] = f"has {_listed(self.own.libraries or self.own.pins)}"
+        for each in self.candidates:
+            if each not in self.chosen:
+                ranges = f"no exact pin of {', '.join(sorted({p.name for p in each.libraries}))}"
+                self.left_out.setdefault(each, ranges if each.libraries else "no stack of its own")
+
+    def _why_a_stack(self, candidate: Candidate) -> str:
+        if any(pin.url or exact(pin) for pin in candidate.libraries):
+            return f"pins {_listed(candidate.libraries)}"
+        others = [each for each in self.candidates if not each.is_tooling]
+        for other in others if candidate in others else ():
+            if pins := candidate.disputes(other):
+                return f"pins {_listed(pins)}, unlike {other.label}"
+        for other in others if candidate in others else ():
+            if candidate.libraries and self._conflict(candidate, other):
+                return f"has {_listed(candidate.libraries)}, and conflicts with {other.label}"
+        return ""
+
+    def _conflict(self, first: Candidate, second: Candidate) -> bool:
+        both = {first.choice, second.choice}
+        return len(both) == 2 and any(both <= each for each in self.conflicts)
+
+    def _drop_extensions(self) -> None:
+        for base in list(self.chosen):
+            larger = [each for each in self.chosen if each.extends(base)]
+            for each in larger:
+                if not any(each.disputes(sibling) for sibling in larger):
+                    self._drop(each, f"adds to {base.label}, with the same libraries")
+
+    def _drop_those_met(self) -> None:
+        for each in sorted(self.chosen, key=lambda each: (not each.is_tooling, len(each.pins))):
+            for other in self.chosen:
+                if other is not each and each.is_met_by(other) and not self._conflict(each, other):
+                    self._drop(each, f"{other.label} already has {_listed(each.libraries)}")
+                    break
+
+    def _drop(self, candidate: Candidate, why: str) -> None:
+        del self.chosen[candidate]
+        self.left_out[candidate] = why
+
+    def _choose_among_ranges(self) -> None:
+        """For each set of libraries that the project itself lacks, the smallest way to get it."""
+        have = {pin.name for pin in self.own.libraries}
+        seen = [set[str]()]
+        for each in sorted(self.candidates, key=lambda each: (each.is_tooling, len(each.pins))):
+            new = {pin.name for pin in each.libraries} - have
+            if new not in seen and not (each.is_tooling and (have or self.chosen)):
+                self.chosen[each] = f"has {_listed(each.libraries)}"
+                seen.append(new)
+        # Beside the project's own torch, one optional runtime is a feature. Two are a choice.
+        optional = [e for e, new in zip(self.chosen, seen[1:], strict=True) if new - {*NEEDS_TORCH}]
+        if have and len(optional) == 1:
+            del self.chosen[optional[0]]
+        if self.chosen:
+            return
+        files = [each for each in self.candidates if each.entry == "requirements.txt"]
+        for each in [self.own] if self.own.libraries else [*files, self.own]:
+            if each.pins or each.group.unnamed:
+                held = _listed(each.libraries or each.pins) or "what the build back end lists"
+                self.chosen[each] = f"has {held}"
+                return
+
+
+def _listed(pins: Iterable[Requirement]) -> str:
+    texts = list(dict.fromkeys(f"{pin.name}{pin.specifier}" for pin in pins))
+    return ", ".join(texts[:4]) + ", ..." * (len(texts) > 4)

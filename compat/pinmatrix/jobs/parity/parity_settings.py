@@ -1,0 +1,113 @@
+"""[tool.pinmatrix.parity]: the models, and how to load each provider."""
+
+import math
+import re
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
+
+from pinmatrix.base.config import Project
+from pinmatrix.base.errors import PinmatrixError
+from pinmatrix.base.settings import Settings
+
+CPU = "CPUExecutionProvider"
+CUDA = "CUDAExecutionProvider"
+
+Bound = Annotated[float, Meta(ge=0)]
+Size = Annotated[int, Meta(ge=0)]
+Name = Annotated[str, Meta(pattern=r"^[A-Za-z]\w*$")]
+
+# Shorter than this, an error text would excuse failures that nobody has looked at.
+_LEAST_GAP = 12
+
+
+class Bounds(Settings, frozen=True):
+    float64: Bound | None = None
+    float32: Bound | None = None
+    float16: Bound | None = None
+    bfloat16: Bound | None = None
+    integer: Bound | None = None
+
+
+class InputSettings(Settings, frozen=True, omit_defaults=True):
+    shape: tuple[Size, ...] | None = None
+    range: tuple[int | float, int | float] | None = None
+    value: bool | int | float | str | list[Any] | None = None
+
+
+class Gap(Settings, frozen=True):
+    provider: Name
+    error: str
+
+
+class Model(Settings, frozen=True):
+    path: str
+    providers: Annotated[tuple[Name, ...], Meta(min_length=1)] = (CPU, CUDA)
+    groups: tuple[str, ...] = ()
+    seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
+    dims: dict[str, Size] = {}
+    inputs: dict[str, InputSettings] = {}
+    npz: str | None = None
+    atol: Bound | Bounds | None = None
+    rtol: Bound | Bounds | None = None
+    gaps: tuple[Gap, ...] = ()
+
+
+class Provider(Settings, frozen=True):
+    library: str | None = None
+    options: dict[str, str | int | float | bool] = {}
+
+
+class Parity(Settings, frozen=True):
+    models: dict[str, Model] = {}
+    providers: dict[str, Provider] = {}
+
+
+def short(provider: str) -> str:
+    """`cuda` for CUDAExecutionProvider, however it is spelt."""
+    return provider.lower().removesuffix("executionprovider")
+
+
+def by_type(bound: float | Bounds | None) -> dict[str, float]:
+    """One number stands for every float type, and leaves integers exact."""
+    if not isinstance(bound, Bounds):
+        bound = Bounds(float64=bound, float32=bound, float16=bound, bfloat16=bound)
+    return {name: each for name, each in msgspec.structs.asdict(bound).items() if each is not None}
+
+
+def read(project: Project) -> Parity:
+    parity = project.section("parity", Parity)
+    for key, fault in _faults(parity):
+        raise PinmatrixError(f"{project.place(f'parity.{key}')}: {key}: {fault}")
+    for model in parity.models.values():
+        if model.groups:
+            project.group_names(model.groups)
+    return parity
+
+
+def _faults(parity: Parity) -> Iterator[tuple[str, str]]:
+    for name, provider in parity.providers.items():
+        if "use_tf32" in provider.options:
+            yield f"providers.{name}.options", "TF32 is always off; --measure-tf32 shows its cost"
+    for name, model in parity.models.items():
+        if not re.fullmatch(r"[\w-]+", name, re.ASCII):
+            yield f"models.{name}", "a name becomes a feature id: use letters, digits, `-` and `_`"
+        for key, fault in _model_faults(model):
+            yield f"models.{name}.{key}", fault
+
+
+def _model_faults(model: Model) -> Iterator[tuple[str, str]]:
+    for key in ("atol", "rtol"):
+        if not all(map(math.isfinite, by_type(getattr(model, key)).values())):
+            yield key, "a bound must be finite"
+    if any(len(gap.error.strip()) < _LEAST_GAP for gap in model.gaps):
+        yield "gaps", f"quote at least {_LEAST_GAP} characters of the error"
+    for name, given in model.inputs.items():
+        if given.range and given.value is not None:
+            yield f"inputs.{name}", "give `range` or `value`, not both"
+        if given.shape is not None and isinstance(given.value, list):
+            yield f"inputs.{name}", "a list in `value` has its own shape: leave `shape` out"
+        if given.range and not -math.inf < given.range[0] <= given.range[1] < math.inf:
+            yield f"inputs.{name}", "`range` is [lowest, highest], and finite"

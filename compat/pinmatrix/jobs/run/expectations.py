@@ -1,0 +1,123 @@
+"""What a project expects of a run: its accepted verdicts, and its `require`."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from pinmatrix.base.config import Project
+from pinmatrix.base.errors import nearest
+from pinmatrix.formats.runs import Result, Selection
+from pinmatrix.formats.verdict_files import Verdicts
+from pinmatrix.legs import plan, revisions
+from pinmatrix_suite.judge.findings import Finding, exit_code, finding, gravest_first, informing
+from pinmatrix_suite.judge.rules import Expected, is_among, judge
+from pinmatrix_suite.protocol.catalogue import Catalogue
+from pinmatrix_suite.protocol.cells import Accepted, Cell, Leg
+from pinmatrix_suite.protocol.job import matches
+
+# The cells that are made from a project's models. They are in the suite, and are not built in.
+_CONFIGURED = "parity."
+
+
+@dataclass(frozen=True)
+class Expectations:
+    project: Project
+    accepted: Mapping[str, Verdicts] = field(default_factory=dict)
+    # The cells of every group, in the result or not, for telling a typo in `require`.
+    known: Mapping[str, Catalogue] = field(default_factory=dict)
+    # In a CI lane: how to accept this result. Built-in checks with no accepted verdict then fail.
+    how_to_accept: str = ""
+
+    def judged(self, result: Result, more: Iterable[Finding] = ()) -> Result:
+        """The result with its findings, those in `more` among them, and its exit code."""
+        selection = result.selection
+        evidence = [(self.of(leg, selection), leg) for leg in result.legs]
+        groups = selection.groups or list(dict.fromkeys(leg.group for leg in result.legs))
+        findings = judge(evidence, groups=() if selection.features else groups)
+        for expected, leg in evidence:
+            if count := sum(name in expected.baseline for name in expected.unreviewed):
+                text = f"{count} built-in checks have changed since they were accepted"
+                about = {"group": leg.group, "hardware": leg.hardware}
+                findings.append(informing(finding("changed check", text, **about)))
+        findings = gravest_first([*more, *self.typos(result.legs, selection), *findings])
+        return replace(result, findings=findings, exit_code=exit_code(findings))
+
+    def of(self, leg: Leg, selection: Selection) -> Expected:
+        """An existing interpreter is no group: only the project's own `require` binds it."""
+        settings = self.project.settings
+        group = settings.groups.get(leg.group) if leg.lock else None
+        required = settings.require + (group.require if group else ())
+        verdicts = self.accepted.get(leg.group, Verdicts()) if leg.lock else Verdicts()
+        baseline = selected(verdicts.of(leg.hardware), self.project, leg.only or selection.features)
+        unreviewed = set()
+        if leg.lock and settings.new_checks == "inform" and (baseline or self.how_to_accept):
+            unreviewed = set(_unreviewed(leg, baseline, verdicts.suite.get(leg.hardware)))
+        return Expected(
+            baseline=baseline,
+            required=required,
+            asked_for=selection.hardware == leg.hardware,
+            unreviewed={name for name in unreviewed if baseline or not matches(name, required)},
+            how_to_accept=self.how_to_accept,
+        )
+
+    def typos(self, legs: Sequence[Leg], selection: Selection) -> Iterator[Finding]:
+        """Patterns that match no cell. A requirement that binds nothing would pass for ever."""
+        cells = {name for leg in legs for name in leg.features}
+        if not any(leg.status == "incomplete" for leg in legs):
+            for pattern in selection.features:
+                if not any(is_among(name, [pattern]) for name in cells):
+                    yield finding("usage", f"--feature has `{pattern}`, which matches no feature")
+        for pattern, groups, where in plan.requirements(self.project):
+            names = groups or list(self.known)
+            bound = [leg for leg in legs if not groups or leg.group in groups]
+            seen = {cell for leg in bound for cell in leg.features}
+            known = (self.known[name] for name in names if name in self.known)
+            listed = Catalogue(tuple(check for each in known for check in each.checks))
+            if any(is_among(cell, [pattern]) for cell in seen):
+                continue
+            # Only a leg that ran whole proves that a cell which the source hints at is not there.
+            proven = (
+                {leg.group for leg in bound} >= set(names)
+                and not (selection.features or selection.hardware)
+                and not any(leg.status == "incomplete" or leg.only for leg in bound)
+            )
+            if proven or not (listed.may_hold([pattern]) or self._has_accepted(pattern, names)):
+                hint = nearest(pattern, seen | {check.cell for check in listed.named})
+                text = f"{where}: `require` has `{pattern}`, which matches no feature"
+                yield finding("usage", text, hint=hint)
+
+    def _has_accepted(self, pattern: str, groups: list[str]) -> bool:
+        files = (self.accepted.get(group, Verdicts()) for group in groups)
+        return any(matches(name, [pattern]) for each in files for name in each.cpu | each.cuda)
+
+
+def selected(
+    accepted: Mapping[str, Accepted], project: Project, features: Sequence[str]
+) -> dict[str, Accepted]:
+    """The accepted verdicts but for those that `--feature` or the setting `suite` leaves out."""
+    return {
+        name: was
+        for name, was in accepted.items()
+        if matches(name, features or ["*"])
+        and (not is_built_in(name, was.origin) or matches(name, project.suite))
+    }
+
+
+def is_built_in(name: str, origin: str) -> bool:
+    return origin == "suite" and not name.startswith(_CONFIGURED)
+
+
+def _unreviewed(leg: Leg, baseline: Mapping[str, Accepted], suite: str | None) -> Iterator[str]:
+    """The built-in checks that are new, changed or gone since the verdicts were accepted."""
+    cells: dict[str, Accepted | Cell] = {**baseline, **leg.features}
+    for name, cell in cells.items():
+        if not is_built_in(name, cell.origin):
+            continue
+        was, revision = baseline.get(name), revisions.of(name)
+        if was and was.revision:
+            is_known = revision == was.revision
+        else:
+            is_known = revision in revisions.of_format_1() or (not was and suite == leg.suite)
+        if not is_known:
+            yield name

@@ -1,0 +1,177 @@
+"""`def` and `class`."""
+
+import ast
+import re
+from functools import partial
+
+from pinmatrix.jobs.scan import calls, members
+from pinmatrix.jobs.scan.conditions import negated
+from pinmatrix.jobs.scan.expressions import condition, evaluate, last_name
+from pinmatrix.jobs.scan.flow import Attempt, Flow, Handler
+from pinmatrix.jobs.scan.frame import Frame, Names
+from pinmatrix.jobs.scan.references import Ref
+from pinmatrix.jobs.scan.values import (
+    EMPTY,
+    NONE,
+    Arguments,
+    Choice,
+    Class,
+    Const,
+    Foreign,
+    Function,
+    Instance,
+    Parameter,
+    Table,
+    Value,
+    join,
+)
+
+Definition = ast.FunctionDef | ast.AsyncFunctionDef
+
+_BINDINGS = {"staticmethod", "classmethod", "property"}
+_SKIPS = {"skipif": False, "skipIf": False, "skipUnless": True}
+_EMPTY_BASES = ("object", "abc.ABC", "typing.Generic", "typing.Protocol")
+_LONGEST_PROBE = 40
+
+
+def function(frame: Frame, node: Definition) -> None:
+    flow, spec = _decorate(frame, node.decorator_list), node.args
+    for default in filter(None, [*spec.defaults, *spec.kw_defaults]):
+        evaluate(frame, default)
+    positional = [each.arg for each in spec.posonlyargs + spec.args]
+    named = {each.arg for each in spec.args + spec.kwonlyargs}
+    decorators = {last_name(each).removeprefix("cached_") for each in node.decorator_list}
+    binding = min(decorators & _BINDINGS, default="method")
+    is_private = node.name.startswith("_") and not node.name.endswith("__")
+    made = Function(node.name, positional, named, binding, is_private or bool(frame.flow.function))
+    names: Names = {
+        each.arg: annotated(frame, each.annotation) or Parameter(each.arg)
+        for each in spec.posonlyargs + spec.args + spec.kwonlyargs
+    }
+    if spec.vararg:
+        names[spec.vararg.arg] = None
+    if spec.kwarg:
+        names[spec.kwarg.arg] = Table({}, open=True, rest=made)
+    if frame.is_class_body and frame.cls and positional and binding != "staticmethod":
+        names[positional[0]] = frame.cls if binding == "classmethod" else Instance(frame.cls)
+    flow = flow._replace(attempts=_expected(node.decorator_list), depth=0, function=made)
+    outer = Frame(frame.world, frame.source, flow, frame.scopes[frame.is_class_body :], frame.cls)
+    made.pending = partial(_finish, made, node, outer, names, annotated(frame, node.returns))
+    frame.world.waiting.append(made)
+    if "setter" not in decorators:
+        frame.bind(node.name, made)
+
+
+def _expected(decorators: list[ast.expr]) -> tuple[Attempt, ...]:
+    """A check that declares how a pin refuses it is meant to be run there."""
+    marks = [e for e in decorators if isinstance(e, ast.Call) and last_name(e.func) == "feature"]
+    causes = [each.value for mark in marks for each in mark.keywords if each.arg == "unsupported"]
+    if not causes:
+        return ()
+    errors = set(re.findall(r"\w+Error\b", ast.unparse(causes[0]))) or {"Exception"}
+    return (Attempt([Handler(errors, "falls back")], 0),)
+
+
+def _finish(made: Function, node: Definition, outer: Frame, names: Names, declared: Value) -> None:
+    frame = _enter(outer, outer.flow, names, node)
+    # Calling these gives a coroutine or a context manager, not what they return.
+    is_wrapped = isinstance(node, ast.AsyncFunctionDef)
+    is_wrapped |= any("contextmanager" in last_name(each) for each in node.decorator_list)
+    made.returns = None if is_wrapped else _returned(frame) or declared
+    is_short = (node.end_lineno or 0) - node.lineno < _LONGEST_PROBE
+    if frame.asks_about_pins and is_short and not is_wrapped:
+        made.again = partial(_again, made, node, outer, names)
+
+
+def _again(made: Function, node: Definition, outer: Frame, names: Names, given: Names) -> Value:
+    known = {name: value for name, value in given.items() if value is not None}
+    frame = _enter(outer, outer.flow._replace(live=0), names | known, node)
+    return _returned(frame) or made.returns
+
+
+def _enter(outer: Frame, flow: Flow, names: Names, node: Definition) -> Frame:
+    frame = Frame(outer.world, outer.source, flow, [dict(names), *outer.scopes], outer.cls)
+    frame.run(node.body)
+    return frame
+
+
+def _returned(frame: Frame) -> Value:
+    if not frame.returns:
+        return None
+    return join(frame.returns + ([] if frame.has_ended else [(frame.flow.reach, NONE)]))
+
+
+def annotated(frame: Frame, node: ast.expr | None, *, is_evaluated: bool = True) -> Value:
+    """An object of the annotated class, or of a subclass."""
+    if node is None:
+        return None
+    if is_evaluated and not frame.source.postpones_annotations and type(node) is not ast.Name:
+        evaluate(frame, node)
+    cls = _class_named(frame, node)
+    if isinstance(cls, Ref):
+        return frame.world.pins.instance(cls, weak=True)
+    return Instance(cls) if isinstance(cls, Class) else None
+
+
+def _class_named(frame: Frame, node: ast.expr) -> Value:
+    """Looks through `X | None` and `Optional[X]`, and reports nothing."""
+    match node:
+        case ast.Name(name):
+            return frame.look_up(name)
+        case ast.Attribute(owner, name):
+            return members.look_up(_class_named(frame, owner), name, frame.world.pins)
+        case ast.BinOp(inner, ast.BitOr(), ast.Constant(None)):
+            return _class_named(frame, inner)
+        case ast.Subscript(generic, inner) if last_name(generic) == "Optional":
+            return _class_named(frame, inner)
+        case ast.Constant(str(text)) if text.isidentifier():
+            return frame.look_up(text)
+    return None
+
+
+def class_(frame: Frame, node: ast.ClassDef) -> None:
+    flow = _decorate(frame, node.decorator_list)
+    bases = [evaluate(frame, each) for each in node.bases]
+    bases = [
+        each for each in bases if not (isinstance(each, Foreign) and each.name in _EMPTY_BASES)
+    ]
+    for keyword in node.keywords:
+        evaluate(frame, keyword.value)
+    cls = Class(_lineage(bases), has_several_bases=len(bases) > 1)
+    scopes = [cls.members, *frame.scopes[frame.is_class_body :]]
+    Frame(frame.world, frame.source, flow, scopes, cls, is_class_body=True).run(node.body)
+    if node.decorator_list or node.keywords:
+        cls.members.setdefault("__init__", None)  # As `dataclass` does, either may supply one.
+    frame.bind(node.name, cls)
+
+
+def _lineage(bases: list[Value]) -> list[Value]:
+    """Depth first, with a shared base after all that share it: nearly always Python's order."""
+    bases = [_only_class(each) for each in bases]
+    walk = [each for base in bases for each in [base, *getattr(base, "bases", [])]]
+    return [
+        each
+        for i, each in enumerate(walk)
+        if each is None or all(each is not b for b in walk[i + 1 :])
+    ]
+
+
+def _only_class(base: Value) -> Value:
+    """Of a base that is imported under a guard, the pinned class."""
+    if not isinstance(base, Choice):
+        return base
+    real = [each for _, each in base.options if not isinstance(each, Const)]
+    real = [each for each in real if each != Foreign("object")]
+    return real[0] if len(real) == 1 else None
+
+
+def _decorate(frame: Frame, decorators: list[ast.expr]) -> Flow:
+    """Checks each as a call, and gives the flow in the body, which a test's skip mark narrows."""
+    flow = frame.flow
+    for node in decorators:
+        if isinstance(node, ast.Call) and node.args and last_name(node.func) in _SKIPS:
+            test = condition(frame, node.args[0])
+            flow = flow.branch(test if _SKIPS[last_name(node.func)] else negated(test), True)
+        else:
+            calls.call(frame, evaluate(frame, node), Arguments([None], EMPTY), node)
+    return flow

@@ -1,0 +1,347 @@
+"""Evaluates an expression as far as it can be, checking each use of a pin on the way."""
+
+import ast
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from pinmatrix.jobs.scan import calls, conditions, dicts, members
+from pinmatrix.jobs.scan.frame import Frame, Names
+from pinmatrix.jobs.scan.references import Ref
+from pinmatrix.jobs.scan.values import (
+    EMPTY,
+    NONE,
+    Arguments,
+    Choice,
+    Class,
+    Const,
+    Fact,
+    Foreign,
+    Key,
+    Table,
+    Test,
+    Value,
+    join,
+    text_of,
+)
+
+# What may be, or hold, something that depends on the pin.
+_PINNED = {Fact, Ref, Choice}
+
+
+def evaluate(frame: Frame, node: ast.expr) -> Value:
+    if type(node) is ast.Name:  # Two nodes in five.
+        return frame.look_up(node.id)
+    return _EVALUATORS.get(type(node), _children)(frame, node)
+
+
+def condition(frame: Frame, node: ast.expr) -> Test:
+    if isinstance(node, ast.BoolOp):
+        return _short_circuit(frame, node)[0]
+    return conditions.truth(evaluate(frame, node), frame.world.pins)
+
+
+def assign(frame: Frame, target: ast.expr, value: Value) -> None:
+    if isinstance(target, ast.Name):
+        frame.bind(target.id, value)
+    elif isinstance(target, ast.Attribute):
+        members.assign(frame, evaluate(frame, target.value), target.attr, value, target)
+    elif isinstance(target, ast.Subscript):
+        owner, key = evaluate(frame, target.value), evaluate(frame, target.slice)
+        if isinstance(owner, Table):
+            dicts.rebind(frame, target.value, dicts.with_key(owner, key, value))
+    elif isinstance(target, ast.Starred):
+        assign(frame, target.value, None)
+    elif isinstance(target, (ast.Tuple, ast.List)):
+        is_known = isinstance(value, Fact)
+        for index, each in enumerate(target.elts):
+            is_known &= not isinstance(each, ast.Starred)
+            item = _item(frame, value, Const(index)) if is_known else None
+            assign(frame, each, item)
+
+
+def last_name(node: ast.expr) -> str:
+    return node.id if isinstance(node, ast.Name) else getattr(node, "attr", "")
+
+
+def _children(frame: Frame, node: ast.expr) -> Value:
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, ast.expr):
+            evaluate(frame, child)
+    return None
+
+
+def _formatted(frame: Frame, node: ast.JoinedStr) -> Value:
+    for part in node.values:
+        if type(part) is ast.FormattedValue:
+            evaluate(frame, part.value)
+    return None
+
+
+def _attribute(frame: Frame, node: ast.Attribute) -> Value:
+    owner = evaluate(frame, node.value)
+    return None if owner is None else members.read(frame, owner, node.attr, node)
+
+
+def _call(frame: Frame, node: ast.Call) -> Value:
+    named = node.func
+    if not isinstance(named, ast.Attribute):
+        callee = evaluate(frame, named)
+    elif isinstance(owner := evaluate(frame, named.value), Table):
+        table, result = dicts.after_method(owner, named.attr, _arguments(frame, node))
+        if table is not owner:
+            dicts.rebind(frame, named.value, table)
+        return result
+    elif type(owner) in _PINNED and (fact := conditions.as_fact(owner, frame.world.pins)):
+        given = _arguments(frame, node).positional
+        return conditions.method(fact, named.attr, given, frame.world.pins)
+    else:
+        callee = None if owner is None else members.read(frame, owner, named.attr, named)
+    if callee is None:
+        return _call_of_unknown(frame, node)
+    arguments = _arguments(frame, node)
+    result = calls.call(frame, callee, arguments, node)
+    if not isinstance(callee, (Foreign, Ref)):
+        # The project's own function may also filter a dict that it is given.
+        for each in [*node.args, *(keyword.value for keyword in node.keywords if keyword.arg)]:
+            if type(each) is ast.Name:
+                dicts.share(frame, each, may_shrink=True)
+    return result
+
+
+def _call_of_unknown(frame: Frame, node: ast.Call) -> Value:
+    """The commonest call by far, and one whose arguments need not be kept."""
+    frame.unknown_steps += 1
+    result = None
+    for each in node.args + [keyword.value for keyword in node.keywords]:
+        value = evaluate(frame, each)
+        if type(value) is Table and type(each) is ast.Name:
+            if all(keyword.arg or keyword.value is not each for keyword in node.keywords):
+                dicts.share(frame, each, may_shrink=False)
+        elif type(value) in _PINNED:
+            result = result or conditions.apply(None, [value], frame.world.pins)
+    return result
+
+
+def _arguments(frame: Frame, node: ast.Call) -> Arguments:
+    arguments = Arguments([], EMPTY)
+    for each in node.args:
+        arguments.starred |= isinstance(each, ast.Starred)
+        value = evaluate(frame, each)
+        if not arguments.starred:
+            arguments.positional.append(value)
+    if node.keywords:
+        arguments.keywords = Table({})
+    for keyword in node.keywords:
+        value = evaluate(frame, keyword.value)
+        if keyword.arg:
+            arguments.keywords.keys[keyword.arg] = Key(-1, value)
+        else:
+            arguments.keywords = dicts.merged(arguments.keywords, value)
+    return arguments
+
+
+def _dict(frame: Frame, node: ast.Dict) -> Value:
+    table = Table({})
+    for key, each in zip(node.keys, node.values, strict=True):
+        name, value = key and text_of(evaluate(frame, key)), evaluate(frame, each)
+        if isinstance(name, str):
+            table.keys[name] = Key(-1, value)
+        else:
+            table = dicts.merged(table, None if key else value)
+    return table
+
+
+def _sequence(frame: Frame, node: ast.Tuple | ast.List | ast.Set) -> Value:
+    items = [evaluate(frame, each) for each in node.elts]
+    kind, types = tuple if isinstance(node, ast.Tuple) else list, set(map(type, items))
+    if types == {Const}:
+        return Const(kind([each.value for each in items if isinstance(each, Const)]))
+    if Fact not in types:
+        return None
+    return conditions.apply(lambda *parts: kind(parts), items, frame.world.pins)
+
+
+def _subscript(frame: Frame, node: ast.Subscript) -> Value:
+    owner, key = evaluate(frame, node.value), evaluate(frame, node.slice)
+    if owner is None:
+        return None
+    if isinstance(owner, Table):
+        name = text_of(key)
+        if name is not None:
+            found = owner.keys.get(name)
+            return found.value if found and not isinstance(found.value, (Const, Table)) else None
+        # A table of classes or functions to choose from.
+        options = [(k.groups, k.value) for k in owner.keys.values() if isinstance(k.value, Ref)]
+        return join([*options, (-1, None)]) if options else None
+    if isinstance(owner, (Class, Foreign)) or (isinstance(owner, Ref) and owner.is_a("class")):
+        is_generic = not isinstance(owner, Foreign) or owner.name.startswith("typing")
+        return owner if is_generic and not isinstance(key, Const) else None
+    if isinstance(owner, Ref) and _is_tensor(owner):
+        return frame.world.pins.loosened(owner)
+    return _item(frame, owner, key) if type(owner) in _PINNED else None
+
+
+def _is_tensor(ref: Ref) -> bool:
+    """Indexing one gives another, and so does arithmetic."""
+    return ref.name == "torch.Tensor" and ref.is_a("instance")
+
+
+def _item(frame: Frame, owner: Value, key: Value) -> Value:
+    return conditions.apply(operator.getitem, [owner, key], frame.world.pins)
+
+
+def _slice(frame: Frame, node: ast.Slice) -> Value:
+    parts = [
+        evaluate(frame, each) if each else NONE for each in (node.lower, node.upper, node.step)
+    ]
+    bounds = [each.value for each in parts if isinstance(each, Const)]
+    return Const(slice(*bounds)) if len(bounds) == len(parts) else None
+
+
+def _binary(frame: Frame, node: ast.BinOp) -> Value:
+    # A long sum nests to the left, deeper than the stack allows.
+    steps = []
+    first: ast.expr = node
+    while isinstance(first, ast.BinOp):
+        steps.append(first)
+        first = first.left
+    value = evaluate(frame, first)
+    for step in reversed(steps):
+        value = combine(frame, step.op, value, evaluate(frame, step.right))
+    return value
+
+
+def combine(frame: Frame, operation: ast.operator, left: Value, right: Value) -> Value:
+    if isinstance(operation, ast.BitOr) and (isinstance(left, Table) or isinstance(right, Table)):
+        return dicts.merged(dicts.merged(EMPTY, left), right)
+    for operand in (left, right):
+        if isinstance(operand, Ref) and _is_tensor(operand):
+            return frame.world.pins.loosened(operand)
+    if isinstance(left, Fact) or isinstance(right, Fact):
+        return conditions.apply(None, [left, right], frame.world.pins)
+    return None
+
+
+def _unary(frame: Frame, node: ast.UnaryOp) -> Value:
+    if isinstance(node.op, ast.Not):
+        test = condition(frame, node.operand)
+        return None if test is conditions.EITHER else conditions.negated(test)
+    value = evaluate(frame, node.operand)
+    if isinstance(node.op, ast.USub) and isinstance(value, Const) and type(value.value) is int:
+        return Const(-value.value)
+    return None
+
+
+def _compare(frame: Frame, node: ast.Compare) -> Value:
+    pins = frame.world.pins
+    values = [evaluate(frame, each) for each in (node.left, *node.comparators)]
+    if _PINNED.isdisjoint(map(type, values)):
+        return values[0] if isinstance(values[0], Test) and values[0].doubts else None
+    frame.asks_about_pins |= any(conditions.as_fact(each, pins) for each in values)
+    yes, no, roots = -1, 0, frozenset[str]()
+    for operation, left, right in zip(node.ops, values, values[1:], strict=False):
+        test = conditions.truth(conditions.compare(operation, left, right, pins), pins)
+        yes, no, roots = yes & test.yes, no | test.no, roots | test.doubts
+    return None if (test := Test(yes, no, roots)) == conditions.EITHER else test
+
+
+def _short_circuit(frame: Frame, node: ast.BoolOp) -> tuple[Test, list[tuple[int, Value]]]:
+    """The test, and the values that the expression may have."""
+    is_and = isinstance(node.op, ast.And)
+    going, stopped, doubts, options = -1, 0, frozenset[str](), []
+    with frame.under(frame.flow):
+        for operand in node.values:
+            value = evaluate(frame, operand)
+            test = conditions.truth(value, frame.world.pins)
+            on, off = (test.yes, test.no) if is_and else (test.no, test.yes)
+            options.append((going if operand is node.values[-1] else going & off, value))
+            going, stopped, doubts = going & on, stopped | (going & off), doubts | test.doubts
+            frame.flow = frame.flow.branch(test, is_and)
+    test = Test(going, stopped, doubts) if is_and else Test(stopped, going, doubts)
+    return conditions.EITHER if test == conditions.EITHER else test, options
+
+
+def _boolean(frame: Frame, node: ast.BoolOp) -> Value:
+    test, options = _short_circuit(frame, node)
+    if isinstance(node.op, ast.Or) and any(isinstance(v, (Table, Ref, Choice)) for _, v in options):
+        # Where an earlier operand was None, it is not the result.
+        earlier = [(mask, _unless_none(value)) for mask, value in options[:-1]]
+        return join([*earlier, options[-1]])
+    return None if test is conditions.EITHER else test
+
+
+def _unless_none(value: Value) -> Value:
+    if not isinstance(value, Choice):
+        return value
+    return join((mask, each) for mask, each in value.options if each != NONE)
+
+
+def _conditional(frame: Frame, node: ast.IfExp) -> Value:
+    test, options = condition(frame, node.test), []
+    for taken, each in ((True, node.body), (False, node.orelse)):
+        with frame.under(frame.flow.branch(test, taken)):
+            options.append((frame.flow.reach, evaluate(frame, each)))
+    return conditions.doubted(join(options), test)
+
+
+def _named(frame: Frame, node: ast.NamedExpr) -> Value:
+    value = evaluate(frame, node.value)
+    assign(frame, node.target, value)
+    return value
+
+
+def _lambda(frame: Frame, node: ast.Lambda) -> Value:
+    for default in filter(None, [*node.args.defaults, *node.args.kw_defaults]):
+        evaluate(frame, default)
+    names: Names = {each.arg: None for each in ast.walk(node.args) if isinstance(each, ast.arg)}
+    # It runs later, when the `try` around it may be over.
+    flow = frame.flow._replace(attempts=())
+    inner = Frame(frame.world, frame.source, flow, [names, *frame.scopes], frame.cls)
+    evaluate(inner, node.body)
+    return None
+
+
+def _comprehension(
+    frame: Frame, node: ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
+) -> Value:
+    source = evaluate(frame, node.generators[0].iter)
+    frame.scopes.insert(0, {})
+    with frame.under(frame.flow):
+        for index, generator in enumerate(node.generators):
+            if index:
+                evaluate(frame, generator.iter)
+            assign(frame, generator.target, None)
+            for test in generator.ifs:
+                frame.flow = frame.flow.branch(condition(frame, test), True)
+        for each in (node.key, node.value) if isinstance(node, ast.DictComp) else (node.elt,):
+            evaluate(frame, each)
+    frame.scopes.pop(0)
+    if isinstance(node, ast.DictComp):
+        return dicts.filtered(source, node) if isinstance(source, Table) else dicts.UNKNOWN
+    if not isinstance(source, Fact):
+        return None
+    first = node.generators[0]
+    is_int = not first.ifs and ast.unparse(node.elt) == f"int({ast.unparse(first.target)})"
+    convert = (lambda parts: [*map(int, parts)]) if is_int else None
+    return conditions.apply(convert, [source], frame.world.pins)
+
+
+_EVALUATORS: dict[type, Callable[[Frame, Any], Value]] = {
+    ast.Constant: lambda frame, node: Const(node.value),
+    ast.Attribute: _attribute,
+    ast.Call: _call,
+    ast.Dict: _dict,
+    ast.JoinedStr: _formatted,
+    **dict.fromkeys((ast.Tuple, ast.List, ast.Set), _sequence),
+    ast.Subscript: _subscript,
+    ast.Slice: _slice,
+    ast.BinOp: _binary,
+    ast.UnaryOp: _unary,
+    ast.Compare: _compare,
+    ast.BoolOp: _boolean,
+    ast.IfExp: _conditional,
+    ast.NamedExpr: _named,
+    ast.Lambda: _lambda,
+    **dict.fromkeys((ast.ListComp, ast.SetComp, ast.GeneratorExp, ast.DictComp), _comprehension),
+}

@@ -1,0 +1,197 @@
+"""Collects what the walk sees, gives each failure its level, and counts the coverage."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from pinmatrix.formats.scans import Count, Coverage, Finding, Kind, Level, Scan, Unchecked, Unread
+from pinmatrix.jobs.scan.flow import Flow
+from pinmatrix.jobs.scan.references import Pins, Ref
+from pinmatrix.jobs.scan.sources import Source
+from pinmatrix.jobs.scan.values import Function
+
+
+class Site(NamedTuple):
+    source: Source
+    line: int
+    # Tells apart the uses on one line.
+    column: int
+
+
+class Failure(NamedTuple):
+    ref: Ref
+    kind: Kind
+    groups: int
+    works: int
+    detail: str
+    error: str = ""
+    # It happens on every path through the line.
+    sure: bool = True
+
+
+@dataclass(slots=True)
+class Use:
+    symbol: str
+    unchecked: str = ""
+    has_keywords: bool = False
+
+
+@dataclass
+class Ledger:
+    pins: Pins
+    references: dict[Site, Use] = field(default_factory=dict)
+    calls: dict[Site, Use] = field(default_factory=dict)
+    symbols: set[str] = field(default_factory=set)
+    # What the project itself assigns to, in a pinned package.
+    patched: set[str] = field(default_factory=set)
+    failures: list[tuple[Site, Flow, Failure]] = field(default_factory=list)
+
+    def note(self, uses: dict[Site, Use], site: Site, ref: Ref, unchecked: str = "") -> Use:
+        if site.source.is_asked_for:
+            self.symbols.add(ref.name)
+        use = uses.setdefault(site, Use(ref.name))
+        if not use.unchecked:
+            use.symbol, use.unchecked = ref.name, unchecked
+        return use
+
+    def fail(self, site: Site, flow: Flow, failure: Failure) -> None:
+        if failure.groups & flow.live and site.source.is_asked_for:
+            self.failures.append((site, flow, failure))
+        if failure.error and (caught := flow.catcher(failure.error)):
+            attempt, handler = caught
+            handler.taken |= failure.groups & flow.reach
+            if failure.sure and flow.depth == attempt.depth:
+                attempt.stopped |= failure.groups & flow.reach
+
+    def result(self, files: int, unread: list[Unread], ignore: tuple[str, ...]) -> Scan:
+        findings, silenced = self._findings(ignore)
+        references, calls = (
+            {site: use for site, use in uses.items() if site.source.is_asked_for}
+            for uses in (self.references, self.calls)
+        )
+        with_keywords: dict[str, list[Use]] = {}
+        for use in calls.values():
+            if use.has_keywords:
+                with_keywords.setdefault(use.symbol.partition(".")[0], []).append(use)
+        coverage = Coverage(
+            files=files,
+            references=_count(list(references.values())),
+            calls=_count(list(calls.values())),
+            keyword_calls={root: _count(uses) for root, uses in sorted(with_keywords.items())},
+            silenced=silenced,
+            unread=unread,
+            unchecked=_unchecked([*references.items(), *calls.items()]),
+            unloaded=list(self._unloaded()),
+        )
+        symbols = sorted(self.symbols)
+        return Scan(groups=self.pins.groups, findings=findings, coverage=coverage, symbols=symbols)
+
+    def _findings(self, ignore: tuple[str, ...]) -> tuple[list[Finding], int]:
+        masks: dict[tuple[Source, int, str, Level, Kind, str], tuple[int, int]] = {}
+        silenced = set()
+        for site, flow, failure in self.failures:
+            name = failure.ref.name
+            is_superseded = flow.unless_called and flow.unless_called.is_called
+            if is_superseded or self._has_no_verdict(site, flow, failure):
+                continue
+            for level, groups, why in _levels(flow, failure):
+                if site.line in site.source.silenced or any(fnmatchcase(name, p) for p in ignore):
+                    silenced.add((site.source, site.line, name))
+                    continue
+                key = site.source, site.line, name, level, failure.kind, failure.detail + why
+                before, works = masks.get(key, (0, -1))
+                masks[key] = before | groups, works & failure.works
+        findings = []
+        for (source, line, symbol, level, kind, detail), (groups, works) in masks.items():
+            cell, line = source.locate(line)
+            findings.append(
+                Finding(
+                    path=source.shown,
+                    line=line,
+                    cell=cell,
+                    symbol=symbol,
+                    level=level,
+                    kind=kind,
+                    groups=self.pins.names(groups),
+                    works=self.pins.names(works),
+                    detail=detail,
+                )
+            )
+        findings.sort(key=lambda f: (f.path, f.cell or 0, f.line, f.symbol, f.level, f.detail))
+        return findings, len(silenced)
+
+    def _has_no_verdict(self, site: Site, flow: Flow, failure: Failure) -> bool:
+        if failure.kind == "deprecated":
+            return False
+        parts = failure.ref.name.split(".")
+        if any(".".join(parts[: end + 1]) in self.patched for end in range(len(parts))):
+            reason = "the project assigns to it"
+        elif failure.ref.root in flow.doubts and failure.groups & flow.reach:
+            where = ", ".join(self.pins.names(failure.groups))
+            reason = f"on {where}, {failure.detail}, under a test of the pin that was not followed"
+        else:
+            return False
+        self.note(
+            self.references if failure.kind == "missing" else self.calls, site, failure.ref, reason
+        )
+        return True
+
+    def _unloaded(self) -> Iterator[str]:
+        for root in sorted({name.partition(".")[0] for name in self.symbols}):
+            for index, symbol in self.pins.module(root).each():
+                if symbol.unread:
+                    yield f"{root} on {self.pins.groups[index]}: {symbol.unread}"
+
+
+def _levels(flow: Flow, failure: Failure) -> Iterator[tuple[Level, int, str]]:
+    groups = failure.groups & flow.live
+    levels: list[tuple[Level, int, str]]
+    if failure.kind == "deprecated":
+        levels = [("warns", groups & flow.reach, "")]
+    else:
+        levels = [("guarded", groups & ~flow.reach, "; a test of the pin goes round it")]
+        groups &= flow.reach
+        if not (caught := flow.catcher(failure.error)):
+            exposed = groups & _exposed(flow.function, failure.error, set())
+            levels += [
+                ("breaks", exposed, ""),
+                ("guarded", groups & ~exposed, "; its callers guard it"),
+            ]
+        elif caught[1].response == "falls back":
+            levels.append(("guarded", groups, f"; the {failure.error} is caught"))
+        elif flow.function or failure.kind != "missing":
+            levels.append(("warns", groups, f"; the {failure.error} is raised again as another"))
+        else:
+            levels.append(("breaks", groups, ""))  # In other words, the module cannot be imported.
+    return (each for each in levels if each[1])
+
+
+def _exposed(function: Function | None, error: str, seen: set[Function]) -> int:
+    """The groups on which the function may be called with nothing to catch the error."""
+    if function is None or not function.is_private or not function.callers or function in seen:
+        return -1
+    seen.add(function)
+    groups = 0
+    for caller in function.callers:
+        caught = caller.catcher(error)
+        if not caught or caught[1].response != "falls back" or caught[1].is_broad:
+            groups |= caller.reach & _exposed(caller.function, error, seen)
+    return groups
+
+
+def _count(uses: list[Use]) -> Count:
+    unchecked = sum(bool(use.unchecked) for use in uses)
+    return Count(len(uses) - unchecked, unchecked)
+
+
+def _unchecked(uses: list[tuple[Site, Use]]) -> list[Unchecked]:
+    places = {
+        (site.source.shown, site.line, use.symbol, use.unchecked): site.source.locate(site.line)
+        for site, use in uses
+        if use.unchecked
+    }
+    return [
+        Unchecked(path=path, line=line, cell=cell, symbol=symbol, reason=reason)
+        for (path, _, symbol, reason), (cell, line) in sorted(places.items())
+    ]

@@ -1,0 +1,144 @@
+"""`value.name`, read and assigned."""
+
+import ast
+
+from pinmatrix.jobs.scan import conditions, uses
+from pinmatrix.jobs.scan.frame import Frame
+from pinmatrix.jobs.scan.references import Pins, Ref
+from pinmatrix.jobs.scan.values import (
+    EMPTY,
+    NONE,
+    Arguments,
+    Choice,
+    Class,
+    Fact,
+    Foreign,
+    Function,
+    Instance,
+    Module,
+    Partial,
+    Table,
+    Value,
+    join,
+)
+
+
+def read(frame: Frame, owner: Value, name: str, node: ast.expr) -> Value:
+    if isinstance(owner, Choice):
+        return frame.for_each(owner, lambda option: read(frame, option, name, node))
+    value = look_up(owner, name, frame.world.pins)
+    if isinstance(value, Ref) and _is_looked_up_in_pin(owner, name, value):
+        uses.reference(frame, value, frame.site(node.end_lineno or node.lineno, node.col_offset))
+    return value
+
+
+def _is_looked_up_in_pin(owner: Value, name: str, found: Ref) -> bool:
+    """As opposed to kept by the project under a name of its own."""
+    if isinstance(owner, Instance):
+        return found.bound and found.name.endswith(f".{name}") and not _is_field(owner.cls, name)
+    return isinstance(owner, Ref)
+
+
+def _is_field(cls: Class, name: str) -> bool:
+    return any(name in each.fields for each in [cls, *cls.bases] if isinstance(each, Class))
+
+
+def look_up(owner: Value, name: str, pins: Pins) -> Value:
+    match owner:
+        case Ref() if name == "__code__":
+            return signature(owner, pins)
+        case Ref():
+            return pins.member(owner, name)
+        case Foreign():
+            return Foreign(f"{owner.name}.{name}")
+        case Instance():
+            return _of_instance(owner, name, pins)
+        case Class():
+            return _inherited([owner, *owner.bases], name, pins, None, weak=False)
+        case Module():
+            return owner.names[name] if name in owner.names else owner.find(name)
+        case Fact():
+            return conditions.attribute(owner, name, pins)
+    return None
+
+
+def constructor(cls: Class, pins: Pins) -> Value:
+    cls.finish(every_method=False)
+    if any(isinstance(each, Table) and each.rest for each in cls.fields.values()):
+        cls.finish(every_method=True)  # It keeps its `**kwargs` for one of them.
+    return _inherited([cls, *cls.bases], "__init__", pins, Instance(cls), cls.has_several_bases)
+
+
+def _of_instance(instance: Instance, name: str, pins: Pins) -> Value:
+    cls = instance.cls
+    if instance.is_super:
+        # What `super()` means is sure, unless several bases cooperate.
+        return _inherited(cls.bases, name, pins, instance, cls.has_several_bases)
+    if fields := _fields([cls, *cls.bases], name):
+        return fields[0] if len(fields) == 1 else join((pins.all, each) for each in fields)
+    return _inherited([cls, *cls.bases], name, pins, instance, weak=True)
+
+
+def _inherited(
+    lineage: list[Value], name: str, pins: Pins, instance: Instance | None, weak: bool
+) -> Value:
+    for base in lineage:
+        if isinstance(base, Class):
+            if name in base.members:
+                return _bound(base.members[name], instance)
+        elif not isinstance(base, Ref):
+            return None
+        elif holder := pins.instance(base, weak=weak) if instance else base:
+            found = pins.member(holder, name)
+            is_last_hope = instance and instance.is_super and len(lineage) == 1
+            if found and (found.present or (found.missing and is_last_hope)):
+                return found
+    return None
+
+
+def _fields(lineage: list[Value], name: str) -> list[Value]:
+    classes = [each for each in lineage if isinstance(each, Class)]
+    for cls in classes:
+        cls.finish(every_method=False)
+        if cls.fields.get(name) == NONE:
+            cls.finish(every_method=True)  # A later method gives it its value.
+    return [cls.fields[name] for cls in classes if name in cls.fields]
+
+
+def _bound(member: Value, instance: Instance | None) -> Value:
+    if isinstance(member, Ref) and member.is_a("function") and instance:
+        return None  # Whether it gets `self` depends on how it is implemented.
+    if not isinstance(member, Function) or member.binding == "staticmethod":
+        return member
+    if member.binding == "property":
+        member.finish()
+        return member.returns if instance else None
+    takes_self = instance or member.binding == "classmethod"
+    return Partial(member, Arguments([instance], EMPTY)) if takes_self else member
+
+
+def assign(frame: Frame, owner: Value, name: str, value: Value, node: ast.expr) -> None:
+    if isinstance(owner, Instance):
+        frame.add_option(owner.cls.fields, name, value)
+    elif isinstance(owner, Class):
+        frame.add_option(owner.members, name, value)
+    elif isinstance(owner, Module):
+        frame.add_option(owner.names, name, value)
+    elif isinstance(owner, Ref) and (ref := frame.world.pins.member(owner, name)):
+        ledger = frame.world.ledger
+        if not (sealed := owner.where(lambda symbol: symbol.sealed)):
+            ledger.patched |= set() if owner.weak else {ref.name}
+        elif ref.missing & sealed:
+            failure = uses.missing(ref, ref.missing & sealed, "AttributeError")
+            ledger.fail(frame.site(node.lineno, node.col_offset), frame.flow, failure)
+
+
+def signature(function: Ref, pins: Pins) -> Fact:
+    parts: list[object] = [conditions.ABSENT] * len(pins.groups)
+    for index, symbol in function.each():
+        target = pins.snapshots[index].constructor(symbol) if symbol.kind == "class" else symbol
+        is_known = target.source == "code" and target.signatures
+        parts[index] = (
+            conditions.signature_of(target.signatures[0]) if is_known else conditions.UNDECIDED
+        )
+    return Fact(tuple(parts), frozenset([function.root]))

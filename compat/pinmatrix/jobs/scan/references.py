@@ -1,0 +1,184 @@
+"""All the groups' snapshots as one library, in which a name has a meaning on each group.
+
+A set of groups is a bit mask, so that one walk over the code serves them all.
+"""
+
+import re
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+from pinmatrix.formats.snapshots import Snapshot, Symbol
+
+# What a device's plug-in adds to torch as it is imported.
+_PLUG_INS = re.compile(r"torch\.(?:.*[._])?(?:npu|hpu|mlu|musa|xla|sdaa|gcu|supa|tpu|neuron)")
+# Any other metaclass may make members on demand, as protobuf's does.
+_PLAIN_METACLASSES = ("abc:", "enum:", "typing:", "pybind11_builtins:")
+
+
+@dataclass(eq=False, slots=True)
+class Ref:
+    """Something of a pinned package, reached by `name`."""
+
+    name: str
+    # By group. None where the package, or a step on the way here, is lacking or unknown.
+    symbols: tuple[Symbol | None, ...]
+    # Where its owner is there and it is not.
+    missing: int = 0
+    # Why, on some group, it is not known whether it is there.
+    blind: str = ""
+    # It is, or belongs to, an object that may be of a subclass.
+    weak: bool = False
+    bound: bool = False
+    present: int = field(init=False)
+    root: str = field(init=False)
+    # Where merely naming it warns.
+    deprecated: int = field(init=False)
+    kinds: set[str] = field(init=False)
+    # What is already worked out about its members, and about calls of it.
+    steps: dict[str, "Ref | None"] = field(default_factory=dict)
+    calls: dict[Hashable, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.root = self.name.partition(".")[0]
+        self.kinds = {symbol.kind for _, symbol in self.each()}
+        self.present = self.where(lambda _: True)
+        self.deprecated = self.where(lambda s: bool(s.deprecated) and s.kind in ("module", "value"))
+
+    def each(self, mask: int = -1) -> Iterator[tuple[int, Symbol]]:
+        for index, symbol in enumerate(self.symbols):
+            if symbol and mask >> index & 1:
+                yield index, symbol
+
+    def where(self, test: Callable[[Symbol], bool]) -> int:
+        return sum(1 << index for index, symbol in self.each() if test(symbol))
+
+    def is_a(self, kind: str) -> bool:
+        return kind in self.kinds
+
+
+class Pins:
+    def __init__(self, snapshots: Mapping[str, Snapshot]) -> None:
+        self.groups, self.snapshots = list(snapshots), list(snapshots.values())
+        self.all = (1 << len(snapshots)) - 1
+        self.roots = {root for snapshot in self.snapshots for root in snapshot.roots}
+        self.module = cache(self._module)
+        self._operators = cache(self._operator_names)
+        self._returned: dict[tuple[str, ...], Ref] = {}
+
+    def names(self, mask: int) -> list[str]:
+        return [name for index, name in enumerate(self.groups) if mask >> index & 1]
+
+    def having(self, root: str) -> int:
+        return sum(1 << i for i, snapshot in enumerate(self.snapshots) if root in snapshot.roots)
+
+    def _module(self, name: str) -> Ref:
+        """What `import name` loads."""
+        symbols = tuple(snapshot.module(name) for snapshot in self.snapshots)
+        ref = Ref(name, symbols, blind=_unread(name, symbols))
+        if parent := name.rpartition(".")[0]:
+            above = self.module(parent)
+            lacking = above.present & ~ref.present
+            unsure = lacking & above.where(lambda s: bool(s.unread) or s.open)
+            ref.missing = above.missing | (lacking & ~unsure)
+            ref.blind = ref.blind or above.blind or (_may_appear(above) if unsure else "")
+        return ref
+
+    def member(self, owner: Ref, name: str) -> Ref | None:
+        """None for a member of an object's attribute whose type is unknown."""
+        if name not in owner.steps:
+            owner.steps[name] = self._member(owner, name)
+        return owner.steps[name]
+
+    def _member(self, owner: Ref, name: str) -> Ref | None:
+        known = owner.where(lambda s: s.kind in ("module", "class", "instance") and not s.unread)
+        is_object = owner.is_a("instance")
+        if name.startswith("__") and name.endswith("__"):
+            known &= -any(self.snapshots[i].member(s, name) for i, s in owner.each())
+            if not known:
+                return None  # A snapshot lists few of these.
+        if not known and (owner.bound or owner.is_a("function")):
+            return None
+        symbols = tuple(
+            self._look_up(index, symbol, name) if symbol and known >> index & 1 else None
+            for index, symbol in enumerate(owner.symbols)
+        )
+        full = f"{owner.name}.{name}"
+        ref = Ref(full, symbols, weak=owner.weak, bound=is_object)
+        ref.blind = _unread(full, symbols) or owner.blind
+        if owner.present & ~known and not ref.blind:
+            ref.blind = f"the members of {owner.name} are unknown"
+        ref.missing = known & ~ref.present
+        # An open owner may yet have it. That another group lists it is the evidence needed.
+        is_open = owner.weak or any(self._is_open(i, s) for i, s in owner.each(ref.missing))
+        if owner.weak and not ref.present and owner.where(lambda s: s.open):
+            return None  # Such as a layer of a model that is annotated `nn.Module`.
+        if ref.missing and not ref.present and (is_open or _PLUG_INS.fullmatch(full)):
+            ref.missing, ref.blind = 0, _may_appear(owner)
+        return ref
+
+    def _is_open(self, index: int, symbol: Symbol) -> bool:
+        if symbol.open and symbol.kind != "class":
+            return True
+        snapshot = self.snapshots[index]
+        new = snapshot.member(symbol, "__new__") if symbol.kind == "instance" else None
+        if new and new.source == "code" and "builtins:tuple" not in symbol.bases:
+            return True  # It may give an object of another class.
+        return any(
+            not meta.startswith(_PLAIN_METACLASSES)
+            for meta in (each.metaclass for each in snapshot.lineage(symbol))
+            if meta
+        )
+
+    def _look_up(self, index: int, owner: Symbol, name: str) -> Symbol | None:
+        if not owner.key.startswith("torch.ops") or ":" in owner.key:
+            return self.snapshots[index].member(owner, name)
+        key = f"{owner.key}.{name}"
+        is_there = owner.key == "torch.ops" or key in self._operators(index)
+        return Symbol("module", key, open=True) if is_there else None
+
+    def _operator_names(self, index: int) -> set[str]:
+        names = set()
+        for schema in self.snapshots[index].operators:
+            space, _, rest = schema.partition("(")[0].partition("::")
+            operator, _, overload = rest.partition(".")
+            packet = f"torch.ops.{space}.{operator}"
+            names |= {packet, f"{packet}.{overload or 'default'}"}
+        return names
+
+    def instance(self, cls: Ref, *, weak: bool) -> Ref | None:
+        if (step := f"({weak})") not in cls.steps:
+            keys = [s.key if s and s.kind == "class" else "" for s in cls.symbols]
+            cls.steps[step] = self._instances(cls.name, keys, weak) if any(keys) else None
+        return cls.steps[step]
+
+    def loosened(self, ref: Ref) -> Ref | None:
+        """An object that is likely, but not sure, to be of the same class."""
+        if "~" not in ref.steps:
+            ref.steps["~"] = ref if ref.weak else Ref(ref.name, ref.symbols, weak=True)
+        return ref.steps["~"]
+
+    def result(self, callee: Ref) -> Ref | None:
+        """What a call gives, if the package declares that."""
+        if "()" not in callee.steps:
+            keys = tuple(symbol.returns if symbol else "" for symbol in callee.symbols)
+            if any(keys) and keys not in self._returned:
+                name = next(filter(None, keys)).replace(":", ".")
+                self._returned[keys] = self._instances(name, list(keys), weak=True)
+            callee.steps["()"] = self._returned.get(keys) or self.instance(callee, weak=False)
+        return callee.steps["()"]
+
+    def _instances(self, name: str, keys: list[str], weak: bool) -> Ref:
+        pairs = zip(self.snapshots, keys, strict=True)
+        return Ref(
+            name, tuple(s.symbol(key + "()") if key else None for s, key in pairs), weak=weak
+        )
+
+
+def _unread(name: str, symbols: tuple[Symbol | None, ...]) -> str:
+    return next((f"{name} was not read: {s.unread}" for s in symbols if s and s.unread), "")
+
+
+def _may_appear(owner: Ref) -> str:
+    return f"{owner.name} may get this member at run time, from a subclass, a plug-in or an import"

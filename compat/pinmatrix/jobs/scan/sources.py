@@ -1,0 +1,194 @@
+"""Finds the project's files and parses them, notebooks and newer syntax included."""
+
+import ast
+import io
+import json
+import os
+import re
+import tokenize
+import warnings
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from functools import partial
+from pathlib import Path
+
+from pinmatrix.base import files
+from pinmatrix.base.errors import PinmatrixError, nearest, shown
+
+_SUFFIXES = (".py", ".ipynb")
+_NEVER = {"__pycache__", "node_modules", "site-packages"}
+_BUILT = {"build", "dist"}
+_SILENCER = re.compile(r"\bpinmatrix:\s*ignore\b", re.IGNORECASE)
+# Python 3.12's type parameters and `type` statement, and 3.14's `except A, B`. None matters here.
+_NEWER_SYNTAX = (
+    (re.compile(r"^(\s*(?:async\s+)?(?:def|class)\s+\w+)\[(?:[^][]|\[[^][]*\])*\]", re.M), r"\1"),
+    (re.compile(r"^(\s*)type\s+(\w+)(?:\[[^=\n]*\])?\s*=", re.M), r"\1\2 = lambda:"),
+    (re.compile(r"^(\s*except\s+)([\w.]+(?:,\s*[\w.]+)+):", re.M), r"\1(\2):"),
+)
+_MAGIC = re.compile(r"^([ \t]*)(?:[%!?]|[\w, ]+=\s*[%!]|[\w.]+\?+$).*", re.MULTILINE)
+_PYTHON_CELL_MAGICS = ("%%time", "%%capture", "%%prun")
+
+
+class UnreadableError(Exception):
+    pass
+
+
+@dataclass(eq=False)
+class Source:
+    path: Path
+    shown: str
+    # Another file is read only for what it lends to those that were asked for.
+    is_asked_for: bool
+    silenced: set[int] = field(default_factory=set)
+    postpones_annotations: bool = False
+    # In a notebook, the line at which each cell starts.
+    cells: list[int] = field(default_factory=list)
+
+    def locate(self, line: int) -> tuple[int | None, int]:
+        if not self.cells:
+            return None, line
+        cell = bisect_right(self.cells, line)
+        return cell, line - self.cells[cell - 1] + 1
+
+
+def relative(path: Path, root: Path) -> str:
+    return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
+
+
+def find(paths: Sequence[Path], root: Path, exclude: Sequence[str]) -> list[Path]:
+    found: dict[Path, None] = {}
+    for given in paths:
+        if not given.exists():
+            siblings = (each.name for each in given.parent.glob("*"))
+            message = f"{shown(given)} is not a file or folder"
+            raise PinmatrixError(message, hint=nearest(given.name, siblings))
+        path = given.resolve()
+        found |= dict.fromkeys(_below(path, root, exclude) if path.is_dir() else [path])
+    return [path for path in found if not _is_excluded(path, root, exclude)]
+
+
+def _below(folder: Path, root: Path, exclude: Sequence[str]) -> Iterator[Path]:
+    try:
+        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    except OSError:
+        yield folder  # It will be named as unread.
+        return
+    for entry in entries:
+        path = Path(entry.path)
+        if not entry.is_dir(follow_symlinks=False):
+            if entry.name.lower().endswith(_SUFFIXES) and not entry.name.startswith("."):
+                yield path
+        elif _is_own(path) and not _is_excluded(path, root, exclude):
+            yield from _below(path, root, exclude)
+
+
+def _is_own(folder: Path) -> bool:
+    if folder.name.startswith(".") or folder.name in _NEVER:
+        return False
+    if folder.name in _BUILT:
+        return os.path.exists(folder / "__init__.py")  # noqa: PTH110 (it never raises)
+    return not any(os.path.exists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))  # noqa: PTH110
+
+
+def _is_excluded(path: Path, root: Path, exclude: Sequence[str]) -> bool:
+    name = relative(path, root) if exclude else ""
+    patterns = (each.replace("\\", "/").removeprefix("./").rstrip("/") for each in exclude)
+    return any(fnmatchcase(name, each) or fnmatchcase(name, f"{each}/*") for each in patterns)
+
+
+def parse(source: Source) -> ast.Module:
+    """Also fills in what `source` says of the text."""
+    text = _text(source)
+    try:
+        tree = _tree(text)
+    except SyntaxError as error:
+        cell, line = source.locate(error.lineno or 1)
+        raise UnreadableError(
+            f"{f'cell {cell}, ' if cell else ''}line {line}: {error.msg}"
+        ) from None
+    except (ValueError, RecursionError, MemoryError) as error:
+        raise UnreadableError(str(error) or "it is nested too deeply") from None
+    if "pinmatrix" in text.lower():
+        source.silenced = _silenced(text)
+    source.postpones_annotations = any(
+        isinstance(node, ast.ImportFrom)
+        and node.module == "__future__"
+        and any(alias.name == "annotations" for alias in node.names)
+        for node in tree.body[:5]
+    )
+    return tree
+
+
+def _text(source: Source) -> str:
+    if not source.path.is_file():
+        raise UnreadableError("it is not a file that can be read")
+    try:
+        if source.path.suffix.lower() == ".ipynb":
+            return _notebook(source, files.read_text(source.path, 200 * files.MEGABYTE))
+        data = files.read_bytes(source.path, 10 * files.MEGABYTE)
+    except PinmatrixError as error:
+        raise UnreadableError(str(error)) from None
+    encoding = "utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
+    with suppress(SyntaxError):
+        encoding = tokenize.detect_encoding(io.BytesIO(data).readline)[0]
+    try:
+        # A wrong byte is nearly always in a comment or a string, where it does no harm.
+        return io.TextIOWrapper(io.BytesIO(data), encoding, errors="replace").read()
+    except (LookupError, UnicodeError) as error:
+        raise UnreadableError(str(error)) from None
+
+
+def _notebook(source: Source, text: str) -> str:
+    try:
+        cells = [(cell["cell_type"], "".join(cell["source"])) for cell in json.loads(text)["cells"]]
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise UnreadableError("it is not a notebook of format 4") from None
+    lines: list[str] = []
+    for kind, code in cells:
+        source.cells.append(len(lines) + 1)
+        is_python = kind == "code" and (
+            not code.startswith("%%") or code.startswith(_PYTHON_CELL_MAGICS)
+        )
+        lines += _without_magics(code.replace("\r\n", "\n") if is_python else "").split("\n")
+    return "\n".join(lines)
+
+
+def _without_magics(code: str) -> str:
+    with suppress(SyntaxError, ValueError, RecursionError):
+        _tree(code)
+        return code
+    # A magic's continuation lines go with it.
+    code = re.sub(
+        r"(?m)^[ \t]*[%!](?:.*\\\n)+.*",
+        lambda m: m[0].partition("\\\n")[0] + "\n" * m[0].count("\n"),
+        code,
+    )
+    return _MAGIC.sub(r"\1pass", code)
+
+
+def _tree(text: str) -> ast.Module:
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            return ast.parse(text)
+        except SyntaxError:
+            for pattern, plain in _NEWER_SYNTAX:
+                text = pattern.sub(partial(_in_place, plain), text)
+            return ast.parse(text)
+
+
+def _in_place(template: str, match: re.Match[str]) -> str:
+    """Keeps the number of lines."""
+    new = match.expand(template)
+    return new + "\\\n" * (match[0].count("\n") - new.count("\n"))
+
+
+def _silenced(text: str) -> set[int]:
+    lines = set()
+    with suppress(tokenize.TokenError, SyntaxError):
+        for token in tokenize.generate_tokens(io.StringIO(text).readline):
+            if token.type == tokenize.COMMENT and _SILENCER.search(token.string):
+                lines.add(token.start[0])
+    return lines

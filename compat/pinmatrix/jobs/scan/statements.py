@@ -1,0 +1,123 @@
+"""Walks statements in the order in which Python would run them."""
+
+import ast
+from collections.abc import Callable
+from typing import Any
+
+from pinmatrix.jobs.scan import branches, definitions, dicts, imports
+from pinmatrix.jobs.scan.expressions import assign, combine, condition, evaluate, last_name
+from pinmatrix.jobs.scan.frame import Frame
+from pinmatrix.jobs.scan.values import NONE, Const, Parameter, Table, Test
+
+_NEVER_RETURN = {"exit", "_exit", "skip", "skipTest", "xfail"}
+
+
+def execute(frame: Frame, body: list[ast.stmt]) -> None:
+    for node in body:
+        if step := _STEPS.get(type(node)):
+            step(frame, node)
+
+
+def _expression(frame: Frame, node: ast.Expr) -> None:
+    evaluate(frame, node.value)
+    if type(node.value) is ast.Call and last_name(node.value.func) in _NEVER_RETURN:
+        named = ast.unparse(node.value.func)
+        frame.has_ended |= named == "exit" or named.startswith(
+            ("sys.", "os.", "pytest.", "self.skipT")
+        )
+
+
+def _assign(frame: Frame, node: ast.Assign) -> None:
+    target, source = node.targets[0], node.value
+    if isinstance(target, ast.Tuple) and isinstance(source, ast.Tuple) and len(node.targets) == 1:
+        parts = [*target.elts, *source.elts]
+        if len(target.elts) == len(source.elts) and ast.Starred not in map(type, parts):
+            values = [evaluate(frame, each) for each in source.elts]
+            for each, item in zip(target.elts, values, strict=True):
+                assign(frame, each, item)
+            return
+    value = evaluate(frame, source)
+    if isinstance(value, Table) and isinstance(source, ast.Name):
+        # The dict now has two names, and an edit through the new one is not seen through the old.
+        dicts.share(frame, source, may_shrink=True)
+    for target in node.targets:
+        assign(frame, target, value)
+
+
+def _annotated_assign(frame: Frame, node: ast.AnnAssign) -> None:
+    is_evaluated = frame.is_class_body or len(frame.scopes) == 1
+    declared = definitions.annotated(frame, node.annotation, is_evaluated=is_evaluated)
+    value = evaluate(frame, node.value) if node.value else None
+    is_vague = value is None or isinstance(value, Parameter)
+    # A field's default is not its value.
+    assign(
+        frame, node.target, declared if is_vague or (frame.is_class_body and declared) else value
+    )
+
+
+def _augmented_assign(frame: Frame, node: ast.AugAssign) -> None:
+    value = combine(frame, node.op, evaluate(frame, node.target), evaluate(frame, node.value))
+    if isinstance(value, Table):
+        dicts.rebind(frame, node.target, value)
+    elif isinstance(node.target, ast.Name):
+        frame.bind(node.target.id, value)
+
+
+def _delete(frame: Frame, node: ast.Delete) -> None:
+    for target in node.targets:
+        if isinstance(target, ast.Subscript):
+            owner, key = evaluate(frame, target.value), evaluate(frame, target.slice)
+            if isinstance(owner, Table):
+                dicts.rebind(frame, target.value, dicts.without_key(owner, key))
+
+
+def _return(frame: Frame, node: ast.Return) -> None:
+    value = evaluate(frame, node.value) if node.value else NONE
+    doubts = frame.flow.doubts
+    is_answer = doubts and isinstance(value, Const)
+    frame.returns.append((frame.flow.reach, Test(-1, -1, doubts) if is_answer else value))
+    frame.has_ended = True
+
+
+def _raise(frame: Frame, node: ast.Raise) -> None:
+    for each in filter(None, (node.exc, node.cause)):
+        evaluate(frame, each)
+    frame.unknown_steps += 1
+    frame.has_ended = True
+
+
+def _jump(frame: Frame, node: ast.Break | ast.Continue) -> None:
+    frame.jumps.append((frame.flow.reach, frame.scopes[0].copy()))
+    frame.has_ended = True
+
+
+def _assert(frame: Frame, node: ast.Assert) -> None:
+    test, flow = condition(frame, node.test), frame.flow
+    if node.msg:
+        with frame.under(flow.branch(test, False)):
+            evaluate(frame, node.msg)
+    frame.unknown_steps += 1
+    frame.flow = flow.branch(test, True)._replace(depth=flow.depth)
+
+
+_STEPS: dict[type, Callable[[Frame, Any], None]] = {
+    ast.Expr: _expression,
+    ast.Assign: _assign,
+    ast.AnnAssign: _annotated_assign,
+    ast.AugAssign: _augmented_assign,
+    ast.Delete: _delete,
+    ast.Return: _return,
+    ast.Raise: _raise,
+    ast.Assert: _assert,
+    ast.If: branches.if_,
+    ast.Match: branches.match,
+    ast.Import: imports.plain,
+    ast.ImportFrom: imports.from_,
+    ast.ClassDef: definitions.class_,
+    **dict.fromkeys((ast.Break, ast.Continue), _jump),
+    **dict.fromkeys((ast.Global, ast.Nonlocal), lambda f, node: f.outer_names.update(node.names)),
+    **dict.fromkeys((ast.For, ast.AsyncFor, ast.While), branches.loop),
+    **dict.fromkeys((ast.Try, ast.TryStar), branches.try_),
+    **dict.fromkeys((ast.With, ast.AsyncWith), branches.with_),
+    **dict.fromkeys((ast.FunctionDef, ast.AsyncFunctionDef), definitions.function),
+}

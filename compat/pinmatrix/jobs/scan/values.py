@@ -1,0 +1,226 @@
+"""What the scan knows of a value in the project's code. None means nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+from pinmatrix.jobs.scan.references import Ref
+
+if TYPE_CHECKING:
+    from pinmatrix.jobs.scan.flow import Flow
+
+_MOST_OPTIONS = 6
+
+
+@dataclass(slots=True)
+class Const:
+    value: Any
+
+
+@dataclass(slots=True)
+class Foreign:
+    """A builtin, or something from a package that is not pinned."""
+
+    name: str
+
+
+@dataclass(slots=True, eq=False)
+class Fact:
+    """A plain value that depends on the pin, such as a version. See `conditions`."""
+
+    values: tuple[Any, ...]
+    roots: frozenset[str]
+
+
+class Test(NamedTuple):
+    """The groups on which a condition may be true, and those on which it may be false."""
+
+    yes: int
+    no: int
+    # The packages that it asks about in a way that cannot be followed.
+    doubts: frozenset[str] = frozenset()
+    # The outcome under which nothing ever runs: True for TYPE_CHECKING.
+    is_idle: bool | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Choice:
+    """One of several values, each possible on some groups."""
+
+    options: list[tuple[int, Value]]
+
+    @property
+    def is_pinned(self) -> bool:
+        """Whether the pin has a say in which it is."""
+        return len({mask for mask, _ in self.options}) > 1
+
+
+class Key(NamedTuple):
+    groups: int
+    value: Value
+    # It is there on every path.
+    sure: bool = True
+
+
+@dataclass(slots=True, eq=False)
+class Table:
+    """A dict with text keys. Never changed: an edit binds its name to a new one."""
+
+    keys: dict[str, Key]
+    # It may hold more.
+    open: bool = False
+    # It holds this function's `**kwargs`, less those dropped.
+    rest: Function | None = None
+    dropped: frozenset[str] = frozenset()
+    # Code that is out of view may have taken keys from it.
+    shared: bool = False
+
+
+@dataclass(slots=True)
+class Arguments:
+    positional: list[Value]
+    keywords: Table
+    # After these come any number more.
+    starred: bool = False
+    # Others are given elsewhere, and are checked there.
+    is_part: bool = False
+
+
+class Forward(NamedTuple):
+    """A function passes its `**kwargs` to `callee`."""
+
+    callee: Value
+    dropped: frozenset[str]
+    flow: Flow
+
+
+@dataclass(slots=True, eq=False)
+class Parameter:
+    """Whatever a caller passes for it."""
+
+    name: str
+
+
+@dataclass(slots=True, eq=False)
+class Function:
+    name: str
+    positional: list[str]
+    named: set[str]
+    # `method`, `staticmethod`, `classmethod` or `property`.
+    binding: str
+    # No caller outside the project is expected.
+    is_private: bool
+    # Walks its body, if that is still to do.
+    pending: Callable[[], None] | None = None
+    # Walks it again with known arguments, if it is a short test of what a pin has.
+    again: Callable[[dict[str, Value]], Value] | None = None
+    is_finished: bool = False
+    returns: Value = None
+    # A call of it is being followed, so that one more would be recursion.
+    is_entered: bool = False
+    forwards: list[Forward] = field(default_factory=list)
+    callers: list[Flow] = field(default_factory=list)
+
+    def finish(self) -> None:
+        if walk := self.pending:
+            self.pending = None
+            walk()
+            self.is_finished = True
+
+
+@dataclass(slots=True, eq=False)
+class Class:
+    # In the order of look-up, this class itself left out.
+    bases: list[Value]
+    members: dict[str, Value] = field(default_factory=dict)
+    # What its methods assign to `self`.
+    fields: dict[str, Value] = field(default_factory=dict)
+    has_several_bases: bool = False
+
+    def finish(self, *, every_method: bool) -> None:
+        """Walks `__init__`, and only after that the other methods, which need what it assigns."""
+        if isinstance(start := self.members.get("__init__"), Function):
+            start.finish()
+            every_method &= start.is_finished
+        for member in list(self.members.values()) if every_method else ():
+            if isinstance(member, Function):
+                member.finish()
+
+
+@dataclass(slots=True)
+class Instance:
+    cls: Class
+    is_super: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class Partial:
+    """Also a bound method of the project's."""
+
+    callee: Value
+    arguments: Arguments
+    is_called: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class Module:
+    """One of the project's. `find` gives a submodule."""
+
+    names: dict[str, Value]
+    find: Callable[[str], Module | None]
+
+
+Value: TypeAlias = (
+    Ref | Const | Foreign | Fact | Test | Choice | Table | Parameter
+    | Function | Class | Instance | Partial | Module | None
+)  # fmt: skip
+
+NONE = Const(None)
+EMPTY = Table({})
+
+
+def join(options: Iterable[tuple[int, Value]]) -> Value:
+    """The value that is one of these, each on its groups."""
+    merged: list[tuple[int, Value]] = []
+    for mask, value in options:
+        for inner, each in value.options if isinstance(value, Choice) else ((-1, value),):
+            for at, (before, seen) in enumerate(merged):
+                if seen is each or (type(seen) is type(each) and seen == each):
+                    merged[at] = before | (mask & inner), seen
+                    break
+            else:
+                merged.append((mask & inner, each))
+    if len(merged) == 1:
+        return merged[0][1]
+    if tables := [(mask, each) for mask, each in merged if isinstance(each, Table)]:
+        # `None` and the unknown stand for a dict that is not built yet, or is out of view.
+        others = [each for _, each in merged if not isinstance(each, Table)]
+        return _join_tables(tables, open=any(each != NONE for each in others))
+    choice = Choice(merged)
+    is_plain = all(each is None or isinstance(each, (Const, Foreign)) for _, each in merged)
+    is_useless = len(merged) > _MOST_OPTIONS or (is_plain and not choice.is_pinned)
+    return None if is_useless else choice
+
+
+def _join_tables(tables: list[tuple[int, Table]], *, open: bool) -> Table:
+    keys: dict[str, Key] = {}
+    for name in dict.fromkeys(name for _, table in tables for name in table.keys):
+        found = [(mask, table.keys[name]) for mask, table in tables if name in table.keys]
+        groups = 0
+        for mask, key in found:
+            groups |= mask & key.groups
+        sure = len(found) == len(tables) and all(key.sure for _, key in found)
+        keys[name] = Key(groups, join((mask, key.value) for mask, key in found), sure)
+    return Table(
+        keys,
+        open=open or any(table.open for _, table in tables),
+        rest=next((table.rest for _, table in tables if table.rest), None),
+        dropped=frozenset().union(*(table.dropped for _, table in tables)),
+        shared=any(table.shared for _, table in tables),
+    )
+
+
+def text_of(value: Value) -> str | None:
+    return value.value if isinstance(value, Const) and isinstance(value.value, str) else None

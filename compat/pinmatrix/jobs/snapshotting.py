@@ -1,0 +1,90 @@
+"""Takes snapshots, and keeps each group's beside its lock."""
+
+import gzip
+import io
+import zlib
+from pathlib import Path
+
+import msgspec
+from packaging.requirements import Requirement
+
+from pinmatrix.base import files
+from pinmatrix.base.config import Project, normal
+from pinmatrix.base.errors import PinmatrixError, shown
+from pinmatrix.formats.snapshots import FORMAT, Snapshot
+from pinmatrix.pins.records import Lock, Target
+from pinmatrix_suite.protocol.events import Emit
+
+_SECONDS_PER_MODULE = 180
+_LARGEST = 200 * files.MEGABYTE
+
+
+class _Header(msgspec.Struct):
+    schema_version: int
+
+
+def path(project: Project, group: str) -> Path:
+    return project.constraints / f"{group}.api.json.gz"
+
+
+def take(lock: Lock, root: Path, on_event: Emit | None = None) -> Snapshot:
+    """Builds the lock's environment if need be, and reads the packages that it pins directly."""
+    from pinmatrix.hosts import tasks  # Slow to import, and a scan seldom needs it.
+
+    pins = _direct(lock)
+    arguments = {"packages": pins, "timeout": _SECONDS_PER_MODULE}
+    task = tasks.Task(Target.locked(lock), "pinmatrix_suite.tasks.snapshot", arguments)
+    events = tasks.run(task, root, on_event=on_event)
+    text = next(event["json"] for event in events if event["event"] == "api")
+    snapshot = msgspec.json.decode(text, type=Snapshot)
+    return msgspec.structs.replace(snapshot, lock=lock.digest, pins=pins)
+
+
+def stored(project: Project, lock: Lock) -> Snapshot | None:
+    file = path(project, lock.group.name)
+    snapshot = read(file) if file.exists() else None
+    is_current = snapshot and (snapshot.lock, snapshot.pins) == (lock.digest, _direct(lock))
+    return snapshot if is_current else None
+
+
+def current(
+    project: Project, lock: Lock, on_event: Emit | None = None, *, refresh: bool = False
+) -> Snapshot:
+    snapshot = None if refresh else stored(project, lock)
+    if snapshot is None:
+        snapshot = take(lock, project.root, on_event)
+        files.write(path(project, lock.group.name), render(snapshot))
+    return snapshot
+
+
+def render(snapshot: Snapshot) -> bytes:
+    packed = io.BytesIO()
+    # Not gzip.compress, whose header names the operating system on some Pythons.
+    with gzip.GzipFile(fileobj=packed, mode="wb", compresslevel=6, mtime=0) as stream:
+        stream.write(msgspec.json.encode(snapshot))
+    return packed.getvalue()
+
+
+def read(file: Path) -> Snapshot:
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(files.read_bytes(file))) as stream:
+            data = stream.read(_LARGEST + 1)
+        if len(data) > _LARGEST:
+            limit = f"{_LARGEST // files.MEGABYTE} MB"
+            raise PinmatrixError(f"{shown(file)} unpacks to more than the limit of {limit}")
+        files.check_json_depth(data, file)
+        if (version := msgspec.json.decode(data, type=_Header).schema_version) > FORMAT:
+            raise PinmatrixError(
+                f"{shown(file)} has format version {version}; this pinmatrix reads up to {FORMAT}",
+                hint="upgrade pinmatrix",
+            )
+        return msgspec.json.decode(data, type=Snapshot)
+    except (OSError, EOFError, zlib.error, msgspec.DecodeError) as error:
+        raise PinmatrixError(
+            f"{shown(file)} is not an API snapshot: {error}",
+            hint="restore it from version control, or run `pinmatrix scan --refresh`",
+        ) from None
+
+
+def _direct(lock: Lock) -> tuple[str, ...]:
+    return tuple(sorted({normal(Requirement(pin).name) for pin in lock.group.pins}))

@@ -1,0 +1,132 @@
+"""Compares the public API of two snapshots. An object with several names is told of once."""
+
+from collections.abc import Iterator
+from typing import get_args
+
+from pinmatrix.formats.comparisons import ApiChange, ApiKind
+from pinmatrix.formats.snapshots import Snapshot, Symbol
+from pinmatrix.jobs.upgrade import signature_diff
+
+_CALLABLE = ("function", "method")
+
+
+def changes(before: Snapshot, after: Snapshot) -> list[ApiChange]:
+    """The gravest kind first, and within a kind the names nearest the top of their package."""
+    found = list(_Walk(before, after).everything())
+    kinds = get_args(ApiKind)
+    return sorted(found, key=lambda c: (kinds.index(c.kind), c.name.count("."), c.name))
+
+
+class _Walk:
+    def __init__(self, before: Snapshot, after: Snapshot) -> None:
+        self.before, self.after = before, after
+        self.packages = {name.rpartition(".")[0] for name in before.modules()}
+        self.told: set[tuple[str, str]] = set()
+
+    def everything(self) -> Iterator[ApiChange]:
+        old, new = set(self.before.modules()), set(self.after.modules())
+        names = sorted(filter(_is_public, old | new), key=lambda name: (name.count("."), name))
+        for name in names:
+            parent = name.rpartition(".")[0]
+            if name in old and name in new:
+                yield from self._module(name)
+            elif not parent or (parent in old and parent in new):
+                having, lacking = (self.before, self.after)[:: 1 if name in old else -1]
+                if not (lacking.find(name) or (parent and having.symbol(name).unread)):
+                    yield ApiChange(name, "removed" if name in old else "added", "module")
+
+    def _module(self, name: str) -> Iterator[ApiChange]:
+        old, new = self.before.symbol(name), self.after.symbol(name)
+        parent = self.after.module(name.rpartition(".")[0])
+        if new.unread and not (old.unread or (parent and parent.unread)):
+            yield ApiChange(name, "raises", new.unread)
+        if old.unread or new.unread:
+            return
+        yield from self._notices(name, old, new)
+        # Short names first, so that a method is told of as Tensor's and not as BFloat16Tensor's.
+        for member in sorted(filter(_is_public, old.members | new.members), key=_by_length):
+            was, now = self.before.member(old, member), self.after.member(new, member)
+            if was and now:
+                if was.kind != "module" and _belongs(name, was):
+                    yield from self._object(f"{name}.{member}", was, now)
+            elif (new if was else old).open:
+                continue  # It may serve the name on demand.
+            elif (only := was or now) and self._is_offered(name, member, only):
+                yield from self._one_sided(f"{name}.{member}", was, now)
+
+    def _object(self, name: str, old: Symbol, new: Symbol) -> Iterator[ApiChange]:
+        if not self._is_news(old.key, new.key):
+            return
+        yield from self._notices(name, old, new)
+        if old.kind == new.kind == "class":
+            yield from self._class(name, old, new)
+        elif old.kind in _CALLABLE and new.kind in _CALLABLE:
+            yield from signature_diff.changes(name, old, new)
+
+    def _class(self, name: str, old: Symbol, new: Symbol) -> Iterator[ApiChange]:
+        makers = self.before.constructor(old), self.after.constructor(new)
+        if "__init__" in old.members | new.members or "__new__" in old.members | new.members:
+            yield from self._object(name, *makers)
+        for member in sorted(_own(self.before, old) | _own(self.after, new)):
+            was, now = self.before.member(old, member), self.after.member(new, member)
+            if was and now:
+                yield from self._object(f"{name}.{member}", was, now)
+            elif (only := was or now) and (only.kind in _CALLABLE or not (old.open or new.open)):
+                yield from self._one_sided(f"{name}.{member}", was, now)
+
+    def _one_sided(self, name: str, was: Symbol | None, now: Symbol | None) -> Iterator[ApiChange]:
+        only = was or now
+        key = only.key if only and only.kind in ("class", *_CALLABLE) else name
+        if only and self._is_news(key * bool(was), key * bool(now)):
+            kind = only.kind if only.kind in ("class", *_CALLABLE) else ""
+            yield ApiChange(name, "removed" if was else "added", kind)
+
+    def _notices(self, name: str, old: Symbol, new: Symbol) -> Iterator[ApiChange]:
+        if new.raises and not old.raises:
+            yield ApiChange(name, "raises", new.raises)
+        elif new.deprecated and not old.deprecated:
+            yield ApiChange(name, "deprecated", new.deprecated)
+
+    def _is_offered(self, module: str, name: str, symbol: Symbol) -> bool:
+        """Whether a name's coming or going is an event, and not just an edit to some imports."""
+        home = _home(symbol)
+        if not home:
+            return name.isupper() and len(name) > 2 and name != "TYPE_CHECKING"
+        if symbol.kind == "module" or home.partition(".")[0] != module.partition(".")[0]:
+            return False
+        # A module such as torch.nn.functional takes its functions in C from wherever they are.
+        is_in_c = symbol.kind == "function" and symbol.source == "stub"
+        return is_in_c or module in self.packages or f"{home}.".startswith(f"{module}.")
+
+    def _is_news(self, old_key: str, new_key: str) -> bool:
+        is_news = (old_key, new_key) not in self.told
+        self.told.add((old_key, new_key))
+        return is_news
+
+
+def _is_public(name: str) -> bool:
+    return not name.startswith("_") and "._" not in name
+
+
+def _by_length(name: str) -> tuple[int, str]:
+    return len(name), name
+
+
+def _home(symbol: Symbol) -> str:
+    return symbol.key.partition(":")[0]
+
+
+def _belongs(module: str, symbol: Symbol) -> bool:
+    """False for what a module only imports for its own use, from a public place elsewhere."""
+    home = _home(symbol)
+    return f"{home}.".startswith(f"{module}.") or not _is_public(home)
+
+
+def _own(snapshot: Snapshot, cls: Symbol) -> set[str]:
+    """A class answers for its own members, and for those of its private bases."""
+    names = set(cls.members)
+    for base in map(snapshot.symbol, cls.bases):
+        if _is_public(base.key.replace(":", ".")):
+            break
+        names.update(base.members)
+    return set(filter(_is_public, names))

@@ -1,0 +1,63 @@
+"""Compares the packages of two locks, and what their builds ask of a machine."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal
+
+from packaging.requirements import Requirement
+
+from pinmatrix.formats.comparisons import PackageChange, PlatformChange
+from pinmatrix.jobs.upgrade.candidate import Candidate
+from pinmatrix.pins.records import Lock
+from pinmatrix_suite.hardware import builds
+
+Facts = Mapping[str, Any]
+Role = Literal["asked", "companion", "pinned", "dependency"]
+
+
+def changes(before: Lock, candidate: Candidate) -> list[PackageChange]:
+    after = candidate.lock
+    pinned = {Requirement(pin).name for pin in before.group.pins + after.group.pins}
+    roles: dict[Role, set[str]] = {
+        "asked": set(candidate.asked),
+        "companion": set(candidate.companions),
+        "pinned": pinned,
+        "dependency": {*before.packages, *after.packages},
+    }
+    found: dict[str, PackageChange] = {}
+    for role, names in roles.items():
+        for name in sorted(names - found.keys()):
+            was, now = before.packages.get(name), after.packages.get(name)
+            if was != now:
+                why = candidate.companions.get(name, "")
+                found[name] = PackageChange(name, was, now, role, why)
+    return list(found.values())
+
+
+def platform(before: Facts, after: Facts) -> Iterator[PlatformChange]:
+    """Only what is known of both sides."""
+    old, new = _traits(before), _traits(after)
+    for name, was in old.items():
+        if (now := new.get(name, was)) != was:
+            lost, gained = [e for e in was if e not in now], [e for e in now if e not in was]
+            parts = {"lost": lost, "gained": gained} if len(was) + len(now) > 2 else {}
+            detail = "; ".join(f"{how} {', '.join(each)}" for how, each in parts.items() if each)
+            yield PlatformChange(name, ", ".join(was) or "none", ", ".join(now) or "none", detail)
+
+
+def _traits(facts: Facts) -> dict[str, list[str]]:
+    found: dict[str, Any] = {}
+    for key, name in (("cuda", "CUDA"), ("onnxruntime_cuda", "CUDA of ONNX Runtime")):
+        if key in facts:
+            found[name] = [facts[key]]
+    if found:
+        drivers = [builds.minimum_driver(cuda) for (cuda,) in found.values() if cuda]
+        unknown = None in drivers
+        found["minimum driver"] = ["unknown" if unknown else max(filter(None, drivers), default="")]
+    found |= {
+        "GPU architectures": facts.get("cuda_architectures"),
+        "ONNX Runtime providers": facts.get("onnxruntime_providers"),
+        "FFmpeg": facts.get("ffmpeg") and [facts["ffmpeg"]["version"]],
+        "Python": facts.get("python") and [facts["python"]],
+        "oldest Python": facts.get("python_floor") and [facts["python_floor"]],
+    }
+    return {k: [str(e) for e in each if e] for k, each in found.items() if each is not None}

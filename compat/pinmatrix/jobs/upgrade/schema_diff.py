@@ -1,0 +1,76 @@
+"""Finds torch's operator schemas that have no backward-compatible successor."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import date
+from fnmatch import fnmatchcase
+from typing import Annotated
+
+from msgspec import Meta
+
+from pinmatrix.base.settings import Settings
+from pinmatrix.formats.comparisons import BrokenSchema, Gap
+from pinmatrix.jobs.upgrade.sides import Runner
+
+
+class Waiver(Settings, frozen=True):
+    operator: Annotated[str, Meta(min_length=1)]
+    until: date
+    reason: Annotated[str, Meta(min_length=1)]
+
+    def covers(self, operator: str) -> bool:
+        """A name with no overload stands for all of its overloads."""
+        return any(fnmatchcase(name, self.operator) for name in (operator, stem(operator)))
+
+
+class UpgradeSettings(Settings, frozen=True):
+    waivers: tuple[Waiver, ...] = ()
+
+
+def stem(schema: str) -> str:
+    """`aten::add` of `aten::add.Tensor(...)`."""
+    return _name(schema).partition(".")[0]
+
+
+def broken(
+    before: Sequence[str], after: Sequence[str], run: Runner
+) -> tuple[list[BrokenSchema], list[Gap]]:
+    """`run` reaches the newer torch, which is the judge. `aten` comes first."""
+    overloads = defaultdict(list)
+    for schema in after:
+        overloads[stem(schema)].append(schema)
+    changed = set(before) - set(after)
+    doubtful = {schema: overloads[stem(schema)] for schema in changed if overloads[stem(schema)]}
+    lost, gaps = changed - doubtful.keys(), []
+    if doubtful:
+        answer = run("pinmatrix_suite.tasks.sweep.schemas", {"successors": doubtful})[-1]
+        lost.update(answer["broken"])
+        if unread := ", ".join(sorted(map(_name, answer["unread"]))):
+            gaps.append(Gap("operator schemas that changed and that torch cannot parse", unread))
+    namesakes = {_name(schema): schema for schema in after}
+    found = [
+        BrokenSchema(operator=_name(schema), before=schema, after=namesakes.get(_name(schema)))
+        for schema in sorted(lost, key=lambda schema: (not schema.startswith("aten::"), schema))
+    ]
+    return found, gaps
+
+
+def waive(schemas: Sequence[BrokenSchema], waivers: Sequence[Waiver], today: date) -> None:
+    """Marks them in place. A waiver holds to the end of its day, and then only says it expired."""
+    for schema in schemas:
+        if waiver := max(_covering(schema, waivers), key=lambda w: w.until, default=None):
+            holds = today <= waiver.until
+            start = "waived until" if holds else "its waiver expired on"
+            schema.waiver = f"{start} {waiver.until}: {waiver.reason}"
+            if holds:
+                schema.ours = schema.fails = False
+            else:
+                schema.ours = True
+
+
+def _covering(schema: BrokenSchema, waivers: Sequence[Waiver]) -> Iterator[Waiver]:
+    return (waiver for waiver in waivers if waiver.covers(schema.operator))
+
+
+def _name(schema: str) -> str:
+    return schema.partition("(")[0]

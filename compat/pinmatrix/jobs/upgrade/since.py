@@ -1,0 +1,121 @@
+"""Finds the groups whose pins or lock have changed since a git revision."""
+
+import os
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from pinmatrix.base import files, process
+from pinmatrix.base.config import Project
+from pinmatrix.base.errors import PinmatrixError, shown
+from pinmatrix.formats import verdict_files
+from pinmatrix.formats.comparisons import Gap
+from pinmatrix.jobs.upgrade import candidate, shadow
+from pinmatrix.jobs.upgrade.candidate import Candidate
+from pinmatrix.jobs.upgrade.evidence import Question
+from pinmatrix.jobs.upgrade.sides import Pins
+from pinmatrix.pins import groups, lockfile, resolve
+from pinmatrix.pins.compiler import NoSolutionError
+from pinmatrix.pins.records import Group, Lock
+from pinmatrix_suite.judge.findings import Exit
+from pinmatrix_suite.protocol.uv_output import redacted
+
+_MAY_HOLD_PINS = ("*.toml", "*.txt", "*.in", "*.cfg", "*.lock", "*setup.py", "*requirements*")
+
+
+def files_at(project: Project, ref: str) -> dict[Path, bytes]:
+    """The locks, and the changed files that may hold pins, where this branch left `ref`."""
+    root = project.root
+    base = _branch_point(root, ref)
+    listing = ["--name-only", "--no-renames", "--relative", "-z", base, "--", *_MAY_HOLD_PINS]
+    # A lock that git does not track yet is in no diff.
+    locks = (lockfile.path(project, name) for name in project.settings.groups)
+    names = {*_names(root, "diff", *listing), *(p.relative_to(root).as_posix() for p in locks)}
+    existed = set(_names(root, "ls-tree", "-r", "--name-only", "-z", base))
+    return {
+        root / name: _git(root, "cat-file", "blob", f"{base}:./{name}") if name in existed else b""
+        for name in names
+    }
+
+
+def question(
+    project: Project, earlier: Mapping[Path, bytes], name: str, *, mend: bool
+) -> Question | None:
+    """None if nothing changed. `mend`: what the branch lacks is about to be written."""
+    file = lockfile.path(project, name)
+    was = earlier[file].decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    if not (old := was and shadow.read(project, earlier, [name]).get(name)):
+        message = f"{name} had no lock then, so there is nothing to compare it with"
+        raise PinmatrixError(message, code=Exit.OK)
+    new, text = groups.read(project, name), files.read_text(file) if file.is_file() else ""
+    if (lockfile.inputs_of(old), was) == (lockfile.inputs_of(new), text):
+        return None
+    before = _stored(old, was) or resolve.resolve(project, old, was)
+    gaps: list[Gap] = []
+    if lock := _stored(new, text):
+        after = Candidate(lock)
+    else:
+        after = _relocked(project, before, new, text or was)
+        gaps += [] if mend else [_unlocked(project, after)]
+    verdicts = verdict_files.read(project, name)
+    return Question(Pins(f"{name}@base", before), name, after, verdicts, tuple(gaps))
+
+
+def _relocked(project: Project, before: Lock, group: Group, previous: str) -> Candidate:
+    """A bot changes one pin, and leaves its companions and the lock behind."""
+    try:
+        return Candidate(resolve.resolve(project, group, previous))
+    except NoSolutionError:
+        old = before.group
+        changed = {*group.pins, *group.constraints} - {*old.pins, *old.constraints}
+        pins = lockfile.on_linux(sorted(changed), group, before.python_floor)
+        asked = {p.name: p for p in pins if p.name in before.packages}
+        if not asked:
+            raise
+        return candidate.bump(project, replace(before, group=group), asked)
+
+
+def _unlocked(project: Project, after: Candidate) -> Gap:
+    file = shown(lockfile.path(project, after.lock.group.name))
+    hint = "with --apply, this command writes what was tried"
+    if not after.rewritten:
+        return Gap(file, "it does not match the pins, which were locked afresh for this", 0, hint)
+    why = f"they conflict, and were tried with {', '.join(after.rewritten.values())}"
+    return Gap("the pins as the branch has them", why, int(Exit.USAGE), hint)
+
+
+def _stored(group: Group, text: str) -> Lock | None:
+    with suppress(PinmatrixError):
+        return lockfile.parse(text, group, group.name)
+    return None
+
+
+def _branch_point(root: Path, ref: str) -> str:
+    _git(root, "rev-parse", "--git-dir")
+    try:
+        commit = _git(root, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+    except PinmatrixError:
+        hint = "check its name; a shallow clone must fetch it first"
+        raise PinmatrixError(f"--base: git knows no revision `{ref}`", hint=hint) from None
+    with suppress(PinmatrixError):  # A shallow clone may have both ends and not what joins them.
+        commit = _git(root, "merge-base", commit.decode().strip(), "HEAD")
+    return commit.decode().strip()
+
+
+def _names(root: Path, *arguments: str) -> list[str]:
+    return os.fsdecode(_git(root, *arguments)).split("\0")[:-1]
+
+
+def _git(root: Path, *arguments: str) -> bytes:
+    """What it printed, in bytes, since a file may be UTF-16."""
+    with tempfile.TemporaryFile() as errors:
+        git = process.start(["git", "-C", str(root), *arguments], stderr=errors)
+        output, _ = git.communicate()
+        if git.returncode:
+            errors.seek(0)
+            said = redacted(errors.readline().decode(errors="replace").strip())
+            raise PinmatrixError(f"--base: git says: {said.removeprefix('fatal: ')}")
+    return output

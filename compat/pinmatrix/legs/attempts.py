@@ -1,0 +1,157 @@
+"""Takes one leg from host to host, and from try to try, until it has run or nothing is left."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+
+from pinmatrix.hosts import link, machines, retry, tasks
+from pinmatrix.hosts.cuda_builds import Build
+from pinmatrix.hosts.local import Host, LocalHost
+from pinmatrix.hosts.machines import Fit, Machine
+from pinmatrix.hosts.routing import Fleet, Survey
+from pinmatrix.legs.plan import PlannedLeg
+from pinmatrix_suite.protocol.cells import Cell, Leg
+from pinmatrix_suite.protocol.events import Check, Emit, Event, Need, event_of
+from pinmatrix_suite.protocol.tally import Tally
+
+_MOST_WORKERS = 8
+# Each worker pays for its own import of torch, so a few checks do not earn one.
+_CHECKS_PER_WORKER = 4
+
+
+class _UnfitError(Exception):
+    """What a job or an environment reported shows that the host does not fit after all."""
+
+
+@dataclass
+class Attempts:
+    planned: PlannedLeg
+    needs: Sequence[Need]
+    fleet: Fleet
+    log: Path
+    emit: Emit
+    workers: int | None
+    # How many legs share the cores of a host.
+    rivals: int
+    made: list[tuple[str, Tally]] = field(default_factory=list)
+    survey: Survey = field(default_factory=lambda: Survey([]))
+    seconds: float = 0.0
+
+    def run(self) -> "Attempts":
+        hardware = self.planned.job.hardware
+        self.survey = self.fleet.survey(self.planned.target, hardware, self.needs)
+        left = [fit for fit in self.survey.fits if fit.met]
+        tries: Counter[str] = Counter()
+        if left:
+            for problem in self.survey.dead:
+                self.emit({"event": "stage", "text": f"passing over {problem.text}"})
+            self.emit({"event": "stage", "text": "waiting"})
+        while left and not link.stopping.is_set():
+            best = min((-fit.met, tries[fit.host.name]) for fit in left)
+            equals = [fit.host for fit in left if (-fit.met, tries[fit.host.name]) == best]
+            if best[1] and not retry.back_off(best[1]):
+                break
+            with self.fleet.first_free(equals, hardware) as host:
+                tally = self._try(host)
+            tries[host.name] += 1
+            problems = tally.problems if tally else []
+            if tally and not any(map(retry.is_of_the_host, problems)):
+                break
+            if tries[host.name] == retry.TRIES or not any(map(retry.may_pass, problems)):
+                left = [fit for fit in left if fit.host.name != host.name]
+            if left and problems and not link.stopping.is_set():
+                self.emit({"event": "stage", "text": f"trying again: {problems[-1].text}"})
+        if tries:
+            self.emit({"event": "done", "seconds": self.seconds})
+        return self
+
+    def _try(self, host: Host) -> Tally | None:
+        """None if the host turned out not to fit."""
+        tally, started = Tally(self.planned.job.hardware), time.monotonic()
+        is_local = isinstance(host, LocalHost)
+
+        def on_event(event: Event) -> None:
+            self._check_fit(host, event, tally)
+            if event["event"] == "problem" and (event["kind"] == "host" or not is_local):
+                event = event | {"text": f"{host.name}: {event['text']}"}
+            tally.add(event)
+            self.emit(event)
+
+        if link.stopping.is_set():
+            return None
+        self.emit({"event": "stage", "text": "starting" + f" on {host.name}" * (not is_local)})
+        try:
+            tasks.stream(self._task(host), self.fleet.root, host, on_event, self.log)
+        except _UnfitError as unfit:
+            others = [fit for fit in self.survey.fits if fit.host.name != host.name]
+            self.survey = replace(self.survey, fits=[*others, Fit(host, lack=str(unfit))])
+            return None
+        finally:
+            self.seconds = round(self.seconds + time.monotonic() - started, 1)
+        self.made.append((host.name, tally))
+        return tally
+
+    def _task(self, host: Host) -> tasks.Task:
+        earned = len(self.planned.listed.checks) // _CHECKS_PER_WORKER
+        workers = min(self.fleet.cores_of(host, self.rivals), earned, _MOST_WORKERS)
+        job = replace(self.planned.job, workers=self.workers or max(1, workers))
+        module = "pinmatrix_suite.leg.supervisor"
+        return tasks.Task(self.planned.target, module, asdict(job), self.planned.files)
+
+    def _check_fit(self, host: Host, event: Event, tally: Tally) -> None:
+        """Only a job sees a Slurm node's GPUs, and only a loaded torch tells its architectures."""
+        build = Build.of(self.planned.target.packages)
+        if event["event"] == "machine":
+            machine = Machine.from_event(event)
+        elif built_for := event.get("facts", {}).get("cuda_architectures"):
+            machine = Machine.from_event({"gpus": tally.environment.get("gpus", [])})
+            build = replace(build, architectures=built_for)
+        else:
+            return
+        # A host that promised a GPU and shows none is a failure, which the leg itself reports.
+        if machine.gpus and (lack := machines.fit(host, machine, build, self.needs).lack):
+            raise _UnfitError(lack)
+
+    @property
+    def elsewhere(self) -> list[Check]:
+        """The checks that were collected here, and belong to the group's other leg."""
+        return [check for _, tally in self.made for check in tally.elsewhere.values()]
+
+    def leg(self, collected: list[Check]) -> Leg:
+        """The measured part of the leg. `collected` is what the group's other leg saw of it."""
+        host, last = self.made[-1] if self.made else (None, Tally(self.planned.job.hardware))
+        earlier = [tally for _, tally in self.made[:-1]]
+        if last.problems or not last.ended:
+            declared = [check for tally in earlier for check in tally.checks.values()]
+            last.expect(declared, collected, self.planned.listed.named)
+        if not self.made and not self.survey.dead:
+            return last.leg(self.planned.target.name, absent=self.survey.reason)
+        if not self.made or any(map(retry.is_of_the_host, last.problems)):
+            others = {name: tally for name, tally in self.made if name != host}.values()
+            for problem in [*(p for each in others for p in each.problems), *self.survey.dead]:
+                last.add(event_of(problem))
+        leg = replace(last.leg(self.planned.target.name), host=host)
+        if not self.made:
+            leg.reason, leg.features = self.survey.reason, last.cells(self.survey.reason)
+        for tally in reversed(earlier):
+            if not leg.environment["packages"]:
+                leg.environment |= tally.environment
+            leg.features |= _finished(tally, leg.features)
+        if earlier:
+            leg.environment["earlier_tries"] = [
+                {"host": name, "problems": [problem.text for problem in tally.problems]}
+                for name, tally in self.made[:-1]
+            ]
+        return leg
+
+
+def _finished(tally: Tally, later: dict[str, Cell]) -> dict[str, Cell]:
+    """The cells of an earlier try that stand: a later one must not turn a failure into a pass."""
+    cut_short = {check.cell for check in tally.checks.values() if check.id not in tally.outcomes}
+    cells = tally.cells("")
+    for name in cut_short & later.keys():
+        if later[name].verdict in ("broken", cells[name].verdict):
+            del cells[name]  # A whole try says more.
+    return {name: cell for name, cell in cells.items() if cell.verdict != "not-run"}

@@ -1,0 +1,136 @@
+"""Works out which legs a run has, and which cells each is known to have before it starts."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from pinmatrix.base.config import Project
+from pinmatrix.base.errors import PinmatrixError, nearest
+from pinmatrix.formats.runs import Selection
+from pinmatrix.pins.records import Target
+from pinmatrix_suite.protocol import catalogue
+from pinmatrix_suite.protocol.catalogue import Catalogue
+from pinmatrix_suite.protocol.events import Check, Hardware
+from pinmatrix_suite.protocol.job import DEFAULT_TIMEOUT, Job
+
+
+@dataclass(frozen=True)
+class Extra:
+    """Checks made from settings. Each `path` is a test file in the suite that reads `data`."""
+
+    checks: list[Check] = field(default_factory=list)
+    data: Any = None
+    # What they read, which must reach a remote host even if git ignores it.
+    files: tuple[str, ...] = ()
+
+
+Extras = Callable[[Project, Target], Extra]
+
+
+@dataclass(frozen=True)
+class PlannedLeg:
+    target: Target
+    job: Job
+    listed: Catalogue
+    files: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return f"{self.target.name}/{self.job.hardware}"
+
+
+@dataclass(frozen=True)
+class Planner:
+    project: Project
+    selection: Selection = field(default_factory=Selection)
+    timeout: float = DEFAULT_TIMEOUT
+    extras: Extras = lambda *_: Extra()
+
+    def legs(self, targets: Iterable[Target]) -> list[PlannedLeg]:
+        """A CUDA leg exists only where some CUDA check applies."""
+        wanted: list[Hardware] = ["cpu", "cuda"]
+        own = self._own_checks()
+        planned = [
+            self.leg(target, hardware, own)
+            for target in targets
+            for hardware in wanted
+            if self.selection.hardware in (None, hardware)
+        ]
+        # Only pytest can tell for sure what a project's tests hold. The first leg asks it.
+        first = self.selection.hardware or "cpu"
+        return [
+            leg
+            for leg in planned
+            if leg.listed.checks or (leg.job.tests and leg.job.hardware == first)
+        ]
+
+    def leg(self, target: Target, hardware: Hardware, own: list[Check] | None = None) -> PlannedLeg:
+        extra = self.extras(self.project, target)
+        job = Job(
+            hardware=hardware,
+            suite=self.project.suite,
+            tests=self.project.tests(),
+            features=list(self.selection.features) or ["*"],
+            timeout=self.timeout,
+            markers=self._markers(),
+            checkouts=list(target.lock.group.checkouts) if target.lock else [],
+        )
+        own = self._own_checks() if own is None else own
+        listed = Catalogue((*catalogue.built_in(target.packages), *own)).select(job).checks
+        extras = Catalogue(tuple(extra.checks)).select(Job(features=job.features)).checks
+        job.extras.update({each.path: extra.data for each in extras if each.hardware == hardware})
+        mine = tuple(each for each in listed + extras if each.hardware == hardware)
+        return PlannedLeg(target, job, Catalogue(mine), extra.files if job.extras else ())
+
+    def cells(self, targets: Iterable[Target]) -> dict[str, Catalogue]:
+        """Every cell that each target is known to have, whatever was selected."""
+        whole = Planner(self.project, extras=self.extras)
+        own = self._own_checks()
+        return {
+            target.name: Catalogue(
+                whole.leg(target, "cpu", own).listed.checks
+                + whole.leg(target, "cuda", own).listed.checks
+            )
+            for target in targets
+        }
+
+    def check_patterns(self, cells: Mapping[str, Catalogue], selected: Iterable[str]) -> None:
+        """Refuses a pattern that can match nothing, before any time is spent."""
+        shipped = Catalogue(tuple(catalogue.built_in(catalogue.EVERY_PACKAGE)))
+        for pattern in self.project.suite:
+            _must_match(pattern, shipped, f"{self.project.place('suite')}: `suite`")
+        if self.project.settings.tests:
+            return  # A conftest can mark any test with any feature. The judgment checks these.
+        chosen = Catalogue(tuple(check for name in selected for check in cells[name].checks))
+        for pattern in self.selection.features:
+            _must_match(pattern, chosen, "--feature")
+        for pattern, groups, where in requirements(self.project):
+            known = tuple(
+                c for name in groups or cells if name in cells for c in cells[name].checks
+            )
+            _must_match(pattern, Catalogue(known), f"{where}: `require`")
+
+    def _markers(self) -> dict[str, dict[str, Any]]:
+        mapped = self.project.settings.markers
+        return {name: msgspec.structs.asdict(need) for name, need in mapped.items()}
+
+    def _own_checks(self) -> list[Check]:
+        return catalogue.of_project(self.project.root, self.project.tests(), self._markers())
+
+
+def requirements(project: Project) -> list[tuple[str, list[str], str]]:
+    """Each `require` pattern, the groups that it binds (empty for all), and where it stands."""
+    settings = project.settings
+    return [(pattern, [], project.place("require")) for pattern in settings.require] + [
+        (pattern, [name], project.place(f"groups.{name}.require"))
+        for name, group in settings.groups.items()
+        for pattern in group.require
+    ]
+
+
+def _must_match(pattern: str, known: Catalogue, where: str) -> None:
+    if not known.may_hold([pattern]):
+        hint = nearest(pattern, (check.cell for check in known.named))
+        raise PinmatrixError(f"{where} has `{pattern}`, which matches no feature", hint=hint)

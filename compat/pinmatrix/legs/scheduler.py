@@ -1,0 +1,94 @@
+"""Runs the planned legs side by side, and gathers what they observed. Judging comes after."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from pinmatrix.base.errors import shown
+from pinmatrix.formats.runs import Result, now
+from pinmatrix.hosts import bundle
+from pinmatrix.hosts.routing import Fleet, interruptible_pool
+from pinmatrix.legs.attempts import Attempts
+from pinmatrix.legs.plan import PlannedLeg, Planner
+from pinmatrix.pins.records import Target
+from pinmatrix_suite.protocol.cells import Leg
+from pinmatrix_suite.protocol.events import Check, Event
+
+Listener = Callable[[str, Event], None]
+
+
+@dataclass(frozen=True)
+class Scheduler:
+    """`listener` hears each leg's events as they come, from that leg's thread."""
+
+    planner: Planner
+    fleet: Fleet
+    logs: Path
+    listener: Listener = lambda *_: None
+    workers: int | None = None
+
+    def run(self, targets: Sequence[Target]) -> Result:
+        done = self._attempt_all(self.planner.legs(targets), [])
+        done += self._attempt_all(self._discovered(done), done)
+        order = [target.name for target in targets]
+        done.sort(key=lambda a: (order.index(a.planned.target.name), a.planned.job.hardware))
+        legs = [self._leg(attempts, done) for attempts in done]
+        return Result(
+            created=now(),
+            selection=self.planner.selection,
+            legs=[leg for leg in legs if leg.features or leg.status != "ran"],
+        )
+
+    def _discovered(self, done: list[Attempts]) -> list[PlannedLeg]:
+        """CUDA legs for checks that only pytest's collection, on the CPU leg, brought to light."""
+        planned = {attempts.planned.name for attempts in done}
+        return [
+            leg
+            for attempts in done
+            if attempts.elsewhere and self.planner.selection.hardware is None
+            for leg in [self.planner.leg(attempts.planned.target, "cuda")]
+            if leg.name not in planned
+        ]
+
+    def _attempt_all(self, legs: list[PlannedLeg], done: list[Attempts]) -> list[Attempts]:
+        # The largest environments first: their legs are the slowest.
+        legs = sorted(legs, key=lambda leg: -len(leg.target.packages))
+        rivals = sum(leg.job.hardware == "cpu" for leg in legs)
+
+        def attempt(leg: PlannedLeg) -> Attempts:
+            checks = [*leg.listed.checks, *_collected(leg, done)]
+            needs = [check.need for check in checks if check.need]
+            log = self.logs / f"{leg.target.name}-{leg.job.hardware}.log"
+            emit = partial(self.listener, leg.name)
+            return Attempts(leg, needs, self.fleet, log, emit, self.workers, rivals).run()
+
+        with interruptible_pool(len(legs)) as pool:
+            return list(pool.map(attempt, legs))
+
+    def _leg(self, attempts: Attempts, done: list[Attempts]) -> Leg:
+        target = attempts.planned.target
+        leg = attempts.leg(_collected(attempts.planned, done))
+        leg.lock = target.lock.digest if target.lock else None
+        leg.suite, leg.python, leg.seconds = bundle.digest(), target.python, attempts.seconds
+        if attempts.made:
+            leg.log = shown(attempts.log)
+            _append_failures(attempts.log, leg)
+        return leg
+
+
+def _collected(leg: PlannedLeg, done: list[Attempts]) -> list[Check]:
+    siblings = (each for each in done if each.planned.target is leg.target)
+    return [check for sibling in siblings for check in sibling.elsewhere]
+
+
+def _append_failures(log: Path, leg: Leg) -> None:
+    """A crash's stack and a load failure's traceback are in no output of pytest's."""
+    entries = [(problem.text, problem.log) for problem in leg.problems]
+    entries += [
+        (f"{name}: {cell.detail}", cell.log)
+        for name, cell in leg.features.items()
+        if cell.verdict in ("broken", "unsupported")
+    ]
+    with log.open("a", encoding="utf-8", errors="replace") as file:
+        file.writelines(f"\n=== {title}\n{text}\n" for title, text in entries)

@@ -1,0 +1,62 @@
+"""A group as it was read, its lock, and what a leg runs in."""
+
+from typing import Any
+
+from msgspec import Struct
+
+
+class Group(Struct, frozen=True):
+    """A set of pins, wherever they were written."""
+
+    name: str
+    source: str
+    pins: tuple[str, ...]
+    constraints: tuple[str, ...] = ()
+    # Index options, as uv takes them. They may hold credentials: never store or show them.
+    uv_options: tuple[str, ...] = ()
+    python: str | None = None
+    require: tuple[str, ...] = ()
+    # What only uv can name: an address, or a folder whose build back end lists its dependencies.
+    unnamed: tuple[str, ...] = ()
+    # The entries of [tool.uv.sources] that give a package an index, and those indexes.
+    sources: dict[str, list[dict[str, str]]] = {}
+    indexes: tuple[dict[str, Any], ...] = ()
+    # The names of all the indexes that serve only such packages.
+    explicit: tuple[str, ...] = ()
+    # Whatever else decides the lock's content, as the lock's header lists it.
+    terms: tuple[str, ...] = ()
+    lowest: bool = False
+    # The arguments of `uv export`, if the versions are those of uv.lock.
+    uv_export: tuple[str, ...] | None = None
+    has_project: bool = False
+    # The first Python that the project refuses.
+    python_below: str | None = None
+    # Source folders that the project's tests import in place: the fields of each Checkout.
+    checkouts: tuple[dict[str, Any], ...] = ()
+
+    @property
+    def asks_back_end(self) -> bool:
+        return any(each.startswith("./") for each in self.unnamed)
+
+
+class Lock(Struct, frozen=True):
+    group: Group
+    # What it was resolved from, and for which Pythons.
+    inputs: tuple[str, ...]
+    python_floor: str
+    requirements: str
+    digest: str
+    packages: dict[str, str]
+
+
+class Target(Struct, frozen=True):
+    """What a leg runs in: an environment built from a lock, or an existing interpreter."""
+
+    name: str
+    packages: dict[str, str]
+    lock: Lock | None = None
+    python: str | None = None
+
+    @classmethod
+    def locked(cls, lock: Lock, name: str | None = None) -> "Target":
+        return cls(name or lock.group.name, lock.packages, lock)

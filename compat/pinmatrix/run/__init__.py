@@ -1,1 +1,0 @@
-"""Gets work done on hosts: environments, tasks and the legs of a matrix."""

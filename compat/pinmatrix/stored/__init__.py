@@ -1,1 +1,0 @@
-"""The files that pinmatrix keeps: results, logs and accepted verdicts."""

@@ -1,0 +1,1 @@
+"""GPUs, drivers, and what a CUDA build asks of them."""

@@ -1,0 +1,133 @@
+"""Says how a cell differs from an earlier one."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from pinmatrix_suite.judge.findings import FindingKind
+from pinmatrix_suite.protocol.cells import Accepted, Cell, CheckResult
+
+RANK = {"broken": 0, "unsupported": 1, "supported": 2}
+
+
+def change(before: Accepted | Cell, after: Cell) -> FindingKind | None:
+    """How the checks that ran differ. None if they agree, or if none ran on one side."""
+    was = before.as_accepted() if isinstance(before, Cell) else before
+    if not (was and (verdict := after.measured)):
+        return None
+    if was.verdict != verdict:
+        return "improvement" if RANK[verdict] > RANK[was.verdict] else "regression"
+    if verdict != "supported" and was.cause != after.cause:
+        return "changed cause"
+    if worse_checks(was, after):
+        return "regression"
+    return None if same_value(was.value, after.value, after.tolerance) else "changed value"
+
+
+def worse_checks(was: Accepted, cell: Cell) -> list[CheckResult]:
+    """The checks whose own verdict went down, and the new ones that are broken."""
+    if not was.checks:
+        return []
+    # A check that was only moved or renamed takes the place of one that is gone.
+    names = {check.name for check in cell.checks}
+    gone = [verdict for name, verdict in was.checks.items() if name not in names]
+    worse = []
+    for check in cell.checks:
+        if check.name not in was.checks and check.verdict in gone:
+            gone.remove(check.verdict)
+        elif RANK.get(check.verdict, 2) < RANK[was.checks.get(check.name, "unsupported")]:
+            worse.append(check)
+    return worse
+
+
+def stopped_checks(was: Accepted, cell: Cell) -> list[CheckResult]:
+    """The checks that ran in the baseline and did not now, each with its reason."""
+    idle = [check for check in cell.checks if check.verdict == "not-run"]
+    if not cell.measured:
+        return idle or [CheckResult("", "not-run", cell.detail, cell.cause)]
+    if not (was.checks and cell.checks):
+        # A feature of format 1 could be accepted as `supported` only if all its checks ran.
+        return idle if was.verdict == "supported" or was.revision else []
+    names = {check.name for check in cell.checks}
+    gone = [name for name in was.checks if name not in names]
+    # A file that was skipped whole declares its tests without their parameters.
+    tests = set(map(_test_of, gone))
+    stopped = [check for check in idle if check.name in was.checks or check.name in tests]
+    gone = [name for name in gone if _test_of(name) not in {check.name for check in stopped}]
+    arrived = [c for c in cell.checks if c.name not in was.checks and c.verdict != "not-run"]
+    if len(arrived) >= len(gone):  # They were renamed, unless their test is still there.
+        gone = [name for name in gone if _test_of(name) in set(map(_test_of, names))]
+    return stopped + [CheckResult(name, "not-run", "it was not collected") for name in gone]
+
+
+def _test_of(check: str) -> str:
+    """A check's node id, without its parameters or its subtest."""
+    path, _, name = check.partition("::")
+    return f"{path}::{name.partition('[')[0].partition(' ')[0]}"
+
+
+def described(kind: FindingKind, was: Accepted, cell: Cell) -> str:
+    """A change in words."""
+    if kind == "changed value":
+        where, before, after = first_difference(was.value, cell.value, cell.tolerance)
+        return f"{where} was {brief(before)}, now {brief(after)}".strip()
+    if kind == "changed cause":
+        return f"was {was.verdict}: {was.cause}; now {state(cell)}"
+    if was.verdict == cell.verdict and (worse := worse_checks(was, cell)):
+        return listed([f"{each.name} is now {each.verdict}: {each.detail}" for each in worse])
+    return f"was {was.verdict}, now {state(cell)}"
+
+
+def state(cell: Cell) -> str:
+    if cell.verdict == "not-run" and cell.measured:
+        return f"{cell.measured} on the checks that ran"
+    return f"{cell.verdict}: {cell.detail}".removesuffix(": ")
+
+
+def both_runs(cell: Cell) -> str:
+    """What makes a cell flaky."""
+    return f"{state(cell)}; in another run, {cell.flaky}"
+
+
+def listed(items: Sequence[str], most: int = 5) -> str:
+    more = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + more
+
+
+def same_value(one: Any, other: Any, tolerance: float) -> bool:
+    """Floats agree within the tolerance, relative or absolute. All else must be equal."""
+    if isinstance(one, list) and isinstance(other, list):
+        pairs = zip(one, other, strict=False)
+        return len(one) == len(other) and all(same_value(a, b, tolerance) for a, b in pairs)
+    if isinstance(one, dict) and isinstance(other, dict):
+        keys = one.keys()
+        return keys == other.keys() and all(same_value(one[k], other[k], tolerance) for k in keys)
+    if {type(one), type(other)} in ({float}, {float, int}):
+        return math.isclose(one, other, rel_tol=tolerance, abs_tol=tolerance)
+    return type(one) is type(other) and bool(one == other)
+
+
+def brief(value: Any, limit: int = 70) -> str:
+    def rounded(text: str) -> float:
+        return float(f"{float(text):.7g}")
+
+    text = json.dumps(json.loads(json.dumps(value), parse_float=rounded), ensure_ascii=False)
+    return text if len(text) <= limit else f"{text[: limit - 3]}..."
+
+
+def first_difference(one: Any, other: Any, tolerance: float) -> tuple[str, Any, Any]:
+    """Where two values that are too long to show whole first differ, and what each has there."""
+    keys: list[Any] = []
+    if len(brief(one, 10**6)) + len(brief(other, 10**6)) > 100:
+        if isinstance(one, dict) and isinstance(other, dict) and one.keys() == other.keys():
+            keys = list(one)
+        elif isinstance(one, list) and isinstance(other, list) and len(one) == len(other):
+            keys = list(range(len(one)))
+    for key in keys:
+        if not same_value(one[key], other[key], tolerance):
+            where, before, after = first_difference(one[key], other[key], tolerance)
+            return f"[{key!r}]{where}", before, after
+    return "", one, other

@@ -1,0 +1,65 @@
+"""The pytest command line and environment variables of a round."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import sys
+from pathlib import Path
+
+from pinmatrix_suite.leg import checkouts
+from pinmatrix_suite.leg.rounds import Round
+from pinmatrix_suite.libraries import ffmpeg
+from pinmatrix_suite.protocol.catalogue import CHECKS, SUITE_ROOT
+from pinmatrix_suite.protocol.events import Gpu
+from pinmatrix_suite.protocol.job import Checkout
+
+# PYTHONOPTIMIZE would strip asserts; the others would let a shell's settings change a verdict.
+_DROPPED = ("PYTEST_", "PYTHONOPTIMIZE", "PYTHONWARNINGS", "PYTHONINSPECT")
+
+
+def has_xdist() -> bool:
+    return importlib.util.find_spec("xdist") is not None
+
+
+def of(
+    round_: Round, root: Path, paths: list[str], workers: int, gpus: list[Gpu]
+) -> tuple[list[str], Path, dict[str, str]]:
+    """The command, its working folder and its environment."""
+    folder = Path(round_.folder)
+    env = {name: value for name, value in os.environ.items() if not name.startswith(_DROPPED)}
+    env |= ffmpeg.loader_variables(folder)
+    # Empty on the CPU leg, whose verdicts must not depend on there being a GPU.
+    env["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.id for gpu in gpus)
+    env["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"  # The order in which nvidia-smi numbers them.
+    env.setdefault("PYTHONHASHSEED", "0")  # Rounds and workers must agree on parametrised ids.
+    env.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    search = [env.get("PYTHONPATH", "")]
+    if str(SUITE_ROOT.parent) not in search[0].split(os.pathsep):
+        search.append(str(SUITE_ROOT.parent))
+    command = [sys.executable, "-m", "pytest", "-p", "pinmatrix_suite.plugin", "-q"]
+    if round_.origin == "suite":
+        cwd = folder
+        env["PINMATRIX_ROOT"] = str(root)  # For the checks that are made from settings.
+        env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+        env.setdefault("OMP_NUM_THREADS", "1")  # The cores go to legs and workers.
+        command += ["-c", str(CHECKS / "pytest.ini"), f"--rootdir={SUITE_ROOT}"]
+        command += ["-p", "xdist"] if workers > 1 else []
+        # With no file, the session only loads the libraries.
+        targets = [SUITE_ROOT / path for path in paths or ["checks/__init__.py"]]
+    else:
+        cwd = root
+        folders = [Checkout(**fields) for fields in round_.job.checkouts]
+        search += checkouts.stage(folders, root, folder, env)
+        search += [str(root / "src")] if (root / "src").is_dir() else []
+        command += ["--rootdir=."]  # Not in full: pytest expands any `$` in it.
+        targets = [root / path for path in paths]
+    # These come after a project's own addopts, and so overrule -x, -n and --dist there.
+    command += ["--maxfail=0", "--continue-on-collection-errors", "--color=no"]
+    command += [f"--basetemp={folder / 'tmp'}", "-o", f"cache_dir={folder / 'cache'}"]
+    if workers > 1:
+        command += [f"-n{workers}", "--dist=load", "--max-worker-restart=0"]
+    elif round_.origin == "project" and has_xdist():
+        command += ["-n0"]
+    env["PYTHONPATH"] = os.pathsep.join(filter(None, search))
+    return [*command, *map(str, targets)], cwd, env

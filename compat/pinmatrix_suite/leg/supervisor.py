@@ -1,0 +1,263 @@
+"""Runs one leg: the built-in checks, then the project's tests, in as many rounds as it takes.
+
+A crash or a hang ends its round and costs the one check or file that was at fault. The next round
+runs what is left, including whatever other workers were in the middle of.
+"""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pinmatrix_suite.hardware import gpus
+from pinmatrix_suite.leg import invocation
+from pinmatrix_suite.leg.rounds import STARTUP, Round, fits_any_one
+from pinmatrix_suite.leg.watchdog import Fault, Watchdog
+from pinmatrix_suite.libraries import diagnosis, fingerprint
+from pinmatrix_suite.protocol import catalogue
+from pinmatrix_suite.protocol.events import (
+    MISSING,
+    SKIPPED,
+    Check,
+    Emit,
+    Event,
+    Gpu,
+    Need,
+    Origin,
+    Outcome,
+    Problem,
+    event_of,
+    payload,
+)
+from pinmatrix_suite.protocol.job import Job
+from pinmatrix_suite.protocol.tally import Tally
+from pinmatrix_suite.tasks import serving
+
+
+class Supervisor:
+    def __init__(self, job: Job, root: Path, scratch: Path, emit: Emit) -> None:
+        self.job, self.root, self.scratch, self.forward = job, root, scratch, emit
+        self.tally = Tally(job.hardware)
+        self.machine = gpus.probe() if job.hardware == "cuda" else gpus.Machine()
+        packages = fingerprint.packages()
+        listed = catalogue.built_in(packages) + catalogue.of_project(root, job.tests, job.markers)
+        self.listed = catalogue.Catalogue(tuple(listed)).select(job)
+        self.libraries = catalogue.libraries(packages)
+        self.settled: dict[Origin, set[str]] = {"suite": set(), "project": set()}
+        self.origin: Origin = "suite"
+        self.collected = False
+        self.startup_failure: Outcome | None = None
+        # What one xdist worker collected, until a check starts and so shows that all agree.
+        self.held: list[Event] | None = None
+
+    def emit(self, event: Event) -> None:
+        self.tally.add(event)
+        self.forward(event)
+
+    def run(self) -> None:
+        self.emit({"event": "environment", "facts": fingerprint.take(self.machine)})
+        if self.job.hardware == "cuda" and not self.machine.gpus:
+            self.emit(event_of(Problem("cuda", self.machine.why_none)))
+            return
+        files = {c.path for c in self.listed.checks if c.origin == "suite" and self._is_mine(c)}
+        self._choose_libraries(files)
+        if self.libraries:
+            self._run_all("suite", sorted(files | self.job.extras.keys()))
+        cuda_started = self.tally.environment.get("cuda_started") and not any(
+            problem.kind == "cuda" for problem in self.tally.problems
+        )
+        if self.job.tests and (self.job.hardware == "cpu" or cuda_started):
+            self._run_all("project", self.job.tests)
+
+    def _is_mine(self, check: Check) -> bool:
+        return check.hardware == self.job.hardware
+
+    def _choose_libraries(self, files: set[str]) -> None:
+        """Those whose checks were asked for; with a project's tests, all that the group has."""
+        if files and not (self.job.tests or self.job.extras):
+            used = {Path(file).parts[1] for file in files}
+            used |= {"torch"} if used.intersection(catalogue.NEEDS_TORCH) else set()
+            self.libraries = [library for library in self.libraries if library in used]
+        if self.job.hardware == "cuda":
+            packages = fingerprint.packages()
+            if not any(catalogue.has_cuda_build(each, packages) for each in self.libraries):
+                self.libraries.append(catalogue.DRIVER)
+
+    def _run_all(self, origin: Origin, paths: list[str]) -> None:
+        self.origin, self.collected = origin, False
+        cards = self.machine.gpus
+        workers = len(cards) if self.job.hardware == "cuda" else self.job.workers
+        workers = workers if paths and invocation.has_xdist() else 1
+        while (left := self._unsettled(paths)) or not paths:
+            only, given = self._next_batch() if self.collected else (None, cards)
+            if only == []:
+                return
+            shared = only is None or fits_any_one(self.tally.checks[only[0]].need, cards)
+            count = min(workers, len(only or range(workers))) if shared else 1
+            before = self._progress()
+            watchdog, fault = self._run_round(
+                left, only, given[:count] if shared and only else given, count, shared
+            )
+            if fault and fault.step:
+                self._blame(fault)
+            if self.startup_failure:
+                self._blame_startup(left)
+                return
+            if any(problem.kind == "usage" for problem in self.tally.problems):
+                return
+            if fault and not fault.step and self.collected and not self._next_batch()[0]:
+                self._blame_session(fault)
+                return
+            if self._progress() == before:
+                if count == 1:
+                    self._give_up(fault, watchdog.output)
+                    return
+                workers = 1  # xdist gives up when its workers collect different tests.
+
+    def _unsettled(self, paths: list[str]) -> list[str]:
+        settled = self.settled[self.origin]
+        return [path for path in paths if not any(map(Path(path).is_relative_to, settled))]
+
+    def _blame_startup(self, paths: list[str]) -> None:
+        """pytest imports the conftest of every path first. Apart, each answers for its own."""
+        outcome, self.startup_failure = self.startup_failure, None
+        for path in paths:
+            if len(paths) > 1:
+                self._run_all(self.origin, [path])
+            elif outcome:
+                self._settle(path, outcome)
+
+    def _blame_session(self, fault: Fault) -> None:
+        """Every check has reported, and pytest failed after them: in a hook, or as it exited."""
+        if self.origin == "project":
+            check = Check("project:pytest::session", "pytest::session", "project", "")
+            detail = f"after the last test, {fault.detail}"
+            self.emit(event_of(replace(check, need=Need() if self.machine.gpus else None)))
+            self.emit(event_of(Outcome(check.id, "broken", detail, fault.cause, log=fault.log)))
+
+    def _progress(self) -> tuple[int, int, bool]:
+        return len(self.tally.outcomes), len(self.settled[self.origin]), self.collected
+
+    def _next_batch(self) -> tuple[list[str], list[Gpu]]:
+        """Checks with no outcome that can share a round, and the GPUs for it."""
+        cards = self.machine.gpus
+        pending = []
+        for check in list(self.tally.checks.values()):
+            if check.id in self.tally.outcomes or check.origin != self.origin:
+                continue
+            if check.need and len(check.need.fitting(cards)) < check.need.gpus:
+                has = ", ".join(f"{g.name} ({g.capability}, {g.memory_gb:g} GB)" for g in cards)
+                reason = f"needs {check.need}; this host has {has}"
+                self.emit(event_of(Outcome(check.id, "not-run", reason, SKIPPED)))
+            else:
+                pending.append(check)
+        simple = [check.id for check in pending if fits_any_one(check.need, cards)]
+        need = pending[0].need if pending else None
+        if simple or need is None:
+            return simple, cards
+        return [c.id for c in pending if c.need == need], need.fitting(cards)[: need.gpus]
+
+    def _run_round(
+        self, paths: list[str], only: list[str] | None, cards: list[Gpu], count: int, shared: bool
+    ) -> tuple[Watchdog, Fault | None]:
+        folder = tempfile.mkdtemp(dir=self.scratch, prefix="r")
+        settled = sorted(self.settled[self.origin])
+        round_ = Round(self.job, self.origin, folder, self.libraries, settled, only, cards)
+        visible = cards[:1] if shared and count == 1 else cards
+        watchdog = Watchdog(round_, self._handle)
+        self.held = [] if count > 1 and only is None else None
+        fault = watchdog.run(*invocation.of(round_, self.root, paths, count, visible))
+        if not watchdog.disagreed:
+            self._release()
+        self.held = None
+        return watchdog, fault
+
+    def _release(self) -> None:
+        held, self.held = self.held or [], None
+        for event in held:
+            self._handle(event)
+
+    def _handle(self, event: Event) -> None:
+        kind = event["event"]
+        if kind == "busy" and event["step"] == "check":
+            self._release()
+        elif kind in ("check", "outcome", "collected") and self.held is not None:
+            self.held.append(event)
+        elif kind in ("check", "outcome", "problem", "environment"):
+            self.emit({"event": kind, **payload(event)})
+        elif kind == "collected":
+            self.collected = True
+        elif kind == "settled":
+            self._settle(event["path"], Outcome(**event["outcome"]))
+        elif kind == "unusable":
+            self._drop_library(event["library"], Problem(**event["problem"]))
+        elif kind == "busy" and event["step"] == "load":
+            self.emit({"event": "stage", "text": f"loading {event['name']}"})
+
+    def _blame(self, fault: Fault) -> None:
+        outcome = Outcome(fault.name, "broken", fault.detail, fault.cause, log=fault.log)
+        if fault.step == "check":
+            self.emit(event_of(outcome))
+        elif fault.step == "collect":
+            self._settle(fault.name, replace(outcome, detail=f"at import, {fault.detail}"))
+        else:
+            self._drop_library(fault.name, diagnosis.of_crash(fault.name, fault.detail, fault.log))
+
+    def _drop_library(self, library: str, problem: Problem) -> None:
+        self.emit(event_of(problem))
+        for each in catalogue.with_dependents(library):
+            self.libraries = [kept for kept in self.libraries if kept != each]
+            self._settle(f"checks/{each}", Outcome(each, "not-run", problem.text, MISSING))
+
+    def _settle(self, path: str, outcome: Outcome) -> None:
+        """Gives one outcome to every check under a path that pytest will never collect."""
+        if path == STARTUP:
+            self.startup_failure = outcome
+            return
+        if path in self.settled[self.origin]:
+            return
+        self.settled[self.origin].add(path)
+
+        known = (self.tally.checks | self.tally.elsewhere).values()
+        checks = self._inside(known, path) or self._inside(self.listed.checks, path)
+        # In a file that could not be parsed, no check has a name of its own.
+        checks = [replace(c, cell=c.path) if c.cell == f"{c.path}*" else c for c in checks]
+        # A failure must show on this leg, even if the source names no check for it.
+        name = path if path.endswith(".py") or "::" in path else f"{path}/"
+        stand_in = Check(f"{self.origin}:{name}", name, self.origin, path.partition("::")[0])
+        unseen = not any(map(self._is_mine, checks)) if outcome.verdict == "broken" else not checks
+        if unseen and outcome.cause != MISSING and self.job.hardware == "cpu":
+            checks += [stand_in] if checks or self.job.wants(stand_in) else []
+        for check in checks:
+            self.emit(event_of(check))
+            if self._is_mine(check) and check.id not in self.tally.outcomes:
+                self.emit(event_of(replace(outcome, id=check.id)))
+
+    def _inside(self, checks: Iterable[Check], path: str) -> list[Check]:
+        """`path` is a file, a folder, or the node id of a class."""
+        return [
+            check
+            for check in checks
+            if check.id.startswith(f"{self.origin}:{path}::")
+            or (check.origin == self.origin and Path(check.path).is_relative_to(path))
+        ]
+
+    def _give_up(self, fault: Fault | None, output: str) -> None:
+        lines = [line.strip() for line in output.splitlines() if line.strip()]
+        said = next(
+            (line for line in reversed(lines) if "error" in line.lower()), "".join(lines[-1:])
+        )
+        what = "the built-in checks" if self.origin == "suite" else "the project's tests"
+        text = f"pytest did not run {what}: {said[:300] or (fault and fault.detail)}"
+        self.emit(event_of(Problem("pytest", text, log=fault.log if fault else output)))
+
+
+def run_leg(request: dict[str, Any], scratch: Path, emit: Emit) -> None:
+    Supervisor(Job(**request), Path.cwd(), scratch, emit).run()
+
+
+if __name__ == "__main__":
+    serving.serve(run_leg)

@@ -1,0 +1,195 @@
+"""Runs one round of pytest and watches it from outside, where no crash or held GIL can reach."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections import deque
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from pinmatrix_suite import processes
+from pinmatrix_suite.leg.rounds import ROUND_VARIABLE, Round
+from pinmatrix_suite.protocol.events import Emit, Event, decode
+
+_POLL_SECONDS = 0.02
+_OUTPUT_LIMIT = 2_000_000
+# The least time that a step gets, whatever the limit per check: a cold import of torch is slow.
+_LEAST_SECONDS = {"check": 0.0, "collect": 60.0, "load": 300.0, "": 120.0}
+# What a finished pytest gets for exit handlers, before a stray thread can hold it for ever.
+_EXIT_SECONDS = 3.0
+_CLEAN_EXITS = (0, 5)  # 5: this round had no test to run.
+
+
+@dataclass
+class _Process:
+    worker: str | None
+    since: float
+    step: str = ""
+    name: str = ""
+
+
+@dataclass(frozen=True)
+class Fault:
+    """How a round ended early. `step` is empty if no process was inside one."""
+
+    step: str
+    name: str
+    detail: str
+    cause: str
+    log: str
+
+
+class Watchdog:
+    def __init__(self, round_: Round, handle: Emit) -> None:
+        self.round = round_
+        self.handle = handle
+        self.watched: dict[int, _Process] = {}
+        self.codes: dict[str | None, int] = {}
+        self.tail: deque[bytes] = deque(maxlen=64)
+        self.heard = time.monotonic()
+        self.finished = False
+        self.tainted = False
+        self.disagreed = False
+        self.has_failures = False
+        self.partial = b""
+
+    def run(self, command: list[str], cwd: Path, env: dict[str, str]) -> Fault | None:
+        self.round.events.touch()
+        env = env | {ROUND_VARIABLE: str(self.round.write())}
+        pytest = subprocess.Popen(
+            command,
+            cwd=cwd,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+        copier = threading.Thread(target=self._copy_output, args=(pytest.stdout,), daemon=True)
+        copier.start()
+        try:
+            with self.round.events.open("rb") as events:
+                culprit = self._watch(pytest, events)
+        finally:
+            processes.kill_group(pytest.pid)
+            pytest.wait()
+            processes.kill_descendants()
+        copier.join(2)
+        return self._fault(*culprit) if culprit else None
+
+    @property
+    def output(self) -> str:
+        return b"".join(self.tail).decode(errors="replace")[-4000:]
+
+    def _watch(
+        self, pytest: subprocess.Popen[bytes], events: IO[bytes]
+    ) -> tuple[int, str, str] | None:
+        while True:
+            # Deaths first and events second, so that no process is blamed for a step it finished.
+            code = pytest.poll()
+            deaths = {pid: processes.has_died(pid) for pid in self.watched if pid != pytest.pid}
+            deaths[pytest.pid] = (code is not None, code)
+            self._read(events)
+            now = time.monotonic()
+            for pid, process in self.watched.items():
+                dead, status = deaths.get(pid, (False, None))
+                if dead and process.step:
+                    if status is None:
+                        time.sleep(0.5)  # For xdist to tell us.
+                        self._read(events)
+                    how = processes.describe_exit(self.codes.get(process.worker, status))
+                    return pid, f"the process {how}", f"crash: {how}"
+                if process.step and now - process.since > (limit := self._limit(process.step)):
+                    self._ask_for_stack(pid)
+                    return pid, f"hung for more than {limit:g} s", "hang"
+            if self.tainted:
+                return None
+            if self.finished:
+                # Tearing down an interpreter that holds torch takes a second, and tells nothing.
+                patience = _EXIT_SECONDS if self.round.origin == "project" else 0
+                if code not in (None, *_CLEAN_EXITS) and not self.has_failures:
+                    return pytest.pid, f"pytest {processes.describe_exit(code)}", "crash"
+                if code is not None or now - self.heard >= patience:
+                    return None
+            elif code is not None:
+                return pytest.pid, f"pytest {processes.describe_exit(code)}", "crash"
+            elif now - self.heard > self._limit("") and not any(
+                process.step for process in self.watched.values()
+            ):
+                self._ask_for_stack(pytest.pid)
+                return pytest.pid, f"pytest stood still for {self._limit(''):g} s", "hang"
+            time.sleep(_POLL_SECONDS)
+
+    def _limit(self, step: str) -> float:
+        return max(self.round.job.timeout, _LEAST_SECONDS[step])
+
+    def _read(self, events: IO[bytes]) -> None:
+        *lines, self.partial = (self.partial + events.read()).split(b"\n")
+        for event in filter(None, map(decode, lines)):
+            self.heard = time.monotonic()
+            self._note(event)
+            self.handle(event)
+
+    def _note(self, event: Event) -> None:
+        process = self.watched.setdefault(event["pid"], _Process(event.get("worker"), self.heard))
+        if event["event"] in ("busy", "idle"):
+            process.since = self.heard
+            process.step, process.name = event.get("step", ""), event.get("name", "")
+        elif event["event"] == "died":
+            self.codes[event["worker"]] = event["code"]
+        self.finished |= event["event"] == "finished"
+        self.has_failures |= event.get("outcome", event).get("verdict") == "broken"
+        self.disagreed |= event["event"] == "disagreed"
+        self.tainted |= event["event"] == "tainted"
+
+    def _ask_for_stack(self, pid: int) -> None:
+        with contextlib.suppress(OSError):
+            os.kill(pid, signal.SIGUSR1)
+        deadline = time.monotonic() + 2
+        while not processes.has_died(pid)[0] and time.monotonic() < deadline:
+            time.sleep(_POLL_SECONDS)
+
+    def _fault(self, pid: int, detail: str, cause: str) -> Fault:
+        process = self.watched.get(pid, _Process(None, 0))
+        stack = ""
+        with contextlib.suppress(OSError):
+            stack = self.round.stack_file(pid).read_text(errors="replace")
+        own = [line for line in stack.splitlines() if not _is_plumbing(line)]
+        current = "\n".join(own).rpartition("Current thread")[2]
+        if frame := re.search(r'File "(.*)", line (\d+) in (.*)', current):
+            detail += f", in {frame[3]} ({Path(frame[1]).name}:{frame[2]})"
+        log = "\n".join(own[:200]) + f"\n--- last output ---\n{self.output}"
+        return Fault(process.step, process.name, detail, cause, log.strip())
+
+    def _copy_output(self, stream: IO[bytes]) -> None:
+        copied = 0
+        with stream:
+            while chunk := os.read(stream.fileno(), 65536):
+                self.tail.append(chunk)
+                if copied < _OUTPUT_LIMIT:
+                    copied += len(chunk)
+                    sys.stderr.buffer.write(chunk)
+                    sys.stderr.buffer.flush()
+
+
+def _is_plumbing(line: str) -> bool:
+    return line.startswith("Extension modules") or any(
+        part in line
+        for part in (
+            "/_pytest/",
+            "/pluggy/",
+            "/xdist/",
+            "/execnet/",
+            "/pytest/",
+            "<frozen ",
+            "<string>",
+        )
+    )

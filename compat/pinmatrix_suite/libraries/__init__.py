@@ -1,0 +1,1 @@
+"""Loads the pinned libraries, records what was loaded, and says why one failed."""

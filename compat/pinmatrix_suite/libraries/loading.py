@@ -1,0 +1,157 @@
+"""Loads each library before its checks run, so that one that cannot load is one problem."""
+
+from __future__ import annotations
+
+import ctypes
+import gc
+import importlib
+import io
+import os
+import re
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, redirect_stdout
+from typing import Any
+
+from pinmatrix_suite.hardware import gpus
+from pinmatrix_suite.libraries import diagnosis, ffmpeg, fingerprint
+from pinmatrix_suite.protocol import pairs
+from pinmatrix_suite.protocol.catalogue import DRIVER, has_cuda_build, with_dependents
+from pinmatrix_suite.protocol.events import Emit, Hardware
+
+Facts = dict[str, Any]
+Busy = Callable[[str, str], AbstractContextManager[None]]
+
+# y = Conv(x, x) on one float, since cuDNN loads at the first Conv. In hex: `onnx` may be absent.
+_CONV_MODEL = bytes.fromhex(
+    "08083a4e0a0f0a01780a01781201792204436f6e761201675a1b0a017812160a14080112100a0208010a0208"
+    "010a0208010a020801621b0a017912160a14080112100a0208010a0208010a0208010a02080142040a001011"
+)
+
+
+def load(libraries: list[str], hardware: Hardware, busy: Busy, emit: Emit) -> list[str]:
+    """Returns the libraries whose checks must not run."""
+    unusable: list[str] = []
+    packages = fingerprint.packages()
+    gc.disable()  # Collecting in the middle of torch's import is a third of its cost.
+    for library in libraries:
+        if library in unusable:
+            continue
+        with busy("load", library):
+            starting_cuda, facts = False, Facts()
+            try:
+                facts |= _LOADERS[library]()
+                emit({"event": "environment", "facts": facts})
+                starting_cuda = hardware == "cuda" and library in _CUDA_STARTERS
+                if starting_cuda and (library == DRIVER or has_cuda_build(library, packages)):
+                    _CUDA_STARTERS[library]()
+                    emit({"event": "environment", "facts": {"cuda_started": True}})
+            except Exception as error:
+                problem = (
+                    diagnosis.of_cuda(library, error, facts, gpus.probe())
+                    if starting_cuda
+                    else diagnosis.of_load(library, error)
+                )
+                emit({"event": "unusable", "library": library, "problem": vars(problem)})
+                unusable += with_dependents(library)
+    gc.freeze()
+    gc.enable()
+    return unusable
+
+
+def _torch() -> Facts:
+    import torch
+
+    # The public get_arch_list() is empty wherever CUDA does not start.
+    flags = getattr(torch._C, "_cuda_getArchFlags", lambda: "")() or ""
+    return {"cuda": torch.version.cuda, "cuda_architectures": flags.split()}
+
+
+def _torchvision() -> Facts:
+    importlib.import_module("torchvision")
+    return {}
+
+
+def _torchcodec() -> Facts:
+    importlib.import_module("torchcodec.decoders")
+    # From 0.16 the import succeeds without FFmpeg, and the first use fails.
+    core = importlib.import_module("torchcodec._core")
+    core.get_ffmpeg_library_versions()
+    return {"ffmpeg": ffmpeg.loaded()}
+
+
+def _onnxruntime() -> Facts:
+    if rivals := pairs.rival_runtimes(fingerprint.packages()):
+        raise ImportError(rivals)  # The import would succeed, and test a mixture of the two.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+
+    facts = {"onnxruntime_providers": onnxruntime.get_available_providers()}
+    try:
+        build = importlib.import_module("onnxruntime.capi.build_and_package_info")
+    except ImportError:
+        return facts
+    return facts | {"onnxruntime_cuda": getattr(build, "cuda_version", None)}
+
+
+def _start_torch() -> None:
+    import torch
+
+    if (torch.ones(2, device="cuda") + 1).sum().item() != 4:
+        raise RuntimeError("a sum on the GPU gave a wrong result")
+
+
+def preload_cuda_libraries() -> None:
+    """Without this, ONNX Runtime misses the CUDA wheels beside it, and silently takes the CPU."""
+    import onnxruntime
+
+    if hasattr(onnxruntime, "preload_dlls"):
+        onnxruntime.preload_dlls()
+
+
+def _start_onnxruntime() -> None:
+    import numpy as np
+    import onnxruntime
+
+    preload_cuda_libraries()
+    with _overheard() as log:
+        session = onnxruntime.InferenceSession(_CONV_MODEL, providers=["CUDAExecutionProvider"])
+        session.run(None, {"x": np.ones((1, 1, 1, 1), np.float32)})
+    if "CUDAExecutionProvider" not in session.get_providers():
+        # It raises nothing. The cause is only in what it printed.
+        cause = re.search(
+            r"(Failed to load library|CUDA failure|CUDNN failure)[^;\n]*", log.getvalue()
+        )
+        raise RuntimeError(
+            f"the session fell back to the CPU: {cause[0] if cause else 'no reason given'}"
+        )
+
+
+@contextmanager
+def _overheard() -> Iterator[io.StringIO]:
+    """Once the block has ended, what Python printed in it and what C wrote to standard error."""
+    heard, original = io.StringIO(), os.dup(2)
+    with tempfile.TemporaryFile("w+", errors="replace") as file, redirect_stdout(heard):
+        os.dup2(file.fileno(), 2)
+        try:
+            yield heard
+        finally:
+            os.dup2(original, 2)
+            os.close(original)
+            file.seek(0)
+            heard.write(file.read())
+
+
+def _start_driver() -> None:
+    if status := ctypes.CDLL("libcuda.so.1").cuInit(0):
+        raise RuntimeError(f"cuInit returned error {status}")
+
+
+_LOADERS: dict[str, Callable[[], Facts]] = {
+    "torch": _torch,
+    "torchvision": _torchvision,
+    "torchcodec": _torchcodec,
+    "onnxruntime": _onnxruntime,
+    DRIVER: dict,
+}
+_CUDA_STARTERS = {"torch": _start_torch, "onnxruntime": _start_onnxruntime, DRIVER: _start_driver}

@@ -1,0 +1,267 @@
+"""Tells the supervisor, from inside pytest, what each process is about to do and how it went.
+
+Every event is on disk before the step that it announces begins, so a crash cannot lose it.
+"""
+
+from __future__ import annotations
+
+import faulthandler
+import inspect
+import os
+import re
+import signal
+import subprocess
+import time
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from pinmatrix_suite import plugin, wording
+from pinmatrix_suite.leg.rounds import ROUND_VARIABLE, STARTUP, Round, fits_any_one
+from pinmatrix_suite.libraries import fingerprint, loading
+from pinmatrix_suite.plugin import markers, outcomes
+from pinmatrix_suite.protocol.catalogue import applies
+from pinmatrix_suite.protocol.events import (
+    SKIPPED,
+    Check,
+    Event,
+    Outcome,
+    Problem,
+    encode,
+    event_of,
+)
+
+EXTRAS = pytest.StashKey[dict[str, Any]]()
+_FOR_XDIST = re.compile(r"-n\d+|--dist=load|--max-worker-restart=0")
+_CHECK = pytest.StashKey[Check]()
+
+
+class Observer:
+    def __init__(self, round_file: Path) -> None:
+        self.round = Round.read(round_file)
+        self.settled = set(self.round.settled)
+        self.unusable: set[str] = set()
+        self.collections: set[int] = set()
+        self.pid = os.getpid()
+        self.events = os.open(self.round.events, os.O_WRONLY | os.O_APPEND)
+        self.stacks = os.open(self.round.stack_file(self.pid), os.O_WRONLY | os.O_CREAT)
+        self.errors: dict[int, BaseException] = {}
+        self.reports: list[tuple[pytest.TestReport, BaseException | None]] = []
+        self.deselected: list[pytest.Item] = []
+        self.running = False
+        self.worker = os.environ.get("PYTEST_XDIST_WORKER")
+        if self.worker and self.round.gpus:
+            gpu = self.round.gpus[int(self.worker.removeprefix("gw"))]
+            os.environ["CUDA_VISIBLE_DEVICES"] = gpu.id
+        self.emit({"event": "idle", "worker": self.worker})
+
+    def emit(self, event: Event) -> None:
+        if os.getpid() != self.pid:
+            os._exit(0)  # A check forked, and its child came back into pytest.
+        os.write(self.events, encode({**event, "pid": self.pid}))
+
+    @contextmanager
+    def busy(self, step: str, name: str) -> Iterator[None]:
+        # Again at each step, since pytest and some libraries take these handlers over.
+        faulthandler.enable(self.stacks)
+        # Chained, the signal then kills: else it would wake a sleep, and the check would go on.
+        faulthandler.register(signal.SIGUSR1, self.stacks, chain=True)
+        self.emit({"event": "busy", "step": step, "name": name})
+        try:
+            yield
+        finally:
+            self.emit({"event": "idle"})
+
+    def settle(self, path: str, outcome: Outcome) -> None:
+        self.emit({"event": "settled", "path": path, "outcome": vars(outcome)})
+
+    @contextmanager
+    def importing(self, path: str) -> Iterator[None]:
+        with self.busy("collect", path):
+            try:
+                yield
+            except BaseException as error:
+                if not isinstance(error, pytest.UsageError):
+                    self.settle(path, _stopped(path, getattr(error, "cause", error)))
+                raise
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_load_initial_conftests(
+        self, early_config: pytest.Config, args: list[str]
+    ) -> Generator[None, None, None]:
+        if early_config.pluginmanager.is_blocked("xdist"):
+            args[:] = [each for each in args if not _FOR_XDIST.fullmatch(each)]
+        # No round runs all of a project's tests, so none can meet its bar for coverage.
+        if hasattr(early_config.known_args_namespace, "cov_fail_under"):
+            early_config.known_args_namespace.cov_fail_under = 0
+        with self.importing(STARTUP):
+            return (yield)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collection(self, session: pytest.Session) -> Generator[None, object, object]:
+        session.config.stash[plugin.SUPERVISED] = True
+        session.config.stash[EXTRAS] = self.round.job.extras
+        if not session.config.pluginmanager.has_plugin("dsession"):
+            del os.environ[ROUND_VARIABLE]  # A pytest that a check starts is no part of this round.
+            if self.round.origin == "suite":
+                unusable = loading.load(
+                    self.round.libraries, self.round.job.hardware, self.busy, self.emit
+                )
+                self.unusable = {f"checks/{library}" for library in unusable}
+            elif self.round.job.hardware == "cuda" and "onnxruntime-gpu" in fingerprint.packages():
+                with self.busy("load", "onnxruntime"):
+                    loading.preload_cuda_libraries()
+        return (yield)
+
+    @pytest.hookimpl(wrapper=True, specname="pytest_make_collect_report")
+    def pytest_watch_collection(
+        self, collector: pytest.Collector
+    ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+        if isinstance(collector, pytest.Session):
+            return (yield)
+        path = _relative(collector)
+        with self.importing(path):
+            report = yield
+            path = collector.nodeid if isinstance(collector, pytest.Class) else path
+            if report.skipped:
+                self.settle(path, outcomes.skip(path, report))
+            elif report.failed:
+                raised = getattr(report, "call").excinfo.value  # noqa: B009
+                error = raised.__cause__ or raised
+                self.settle(path, outcomes.failure(path, report, error))
+        return report
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_make_collect_report(
+        self, collector: pytest.Collector
+    ) -> pytest.CollectReport | None:
+        path = Path(_relative(collector))
+        # pytest stops if a file that it was given is not found in its folder.
+        closed = self.settled | (self.unusable if isinstance(collector, pytest.File) else set())
+        if closed.isdisjoint(each.as_posix() for each in (path, *path.parents)):
+            return None
+        return pytest.CollectReport(collector.nodeid, "passed", None, [])
+
+    def pytest_deselected(self, items: Sequence[pytest.Item]) -> None:
+        self.deselected += items
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_collection_modifyitems(
+        self, items: list[pytest.Item]
+    ) -> Generator[None, None, None]:
+        yield
+        try:
+            for item in items + self.deselected:
+                item.stash[_CHECK] = self.describe(item)
+        except markers.MarkerError as error:
+            self.emit(event_of(Problem("usage", str(error))))
+            raise pytest.UsageError(str(error)) from None
+        if self.round.only is not None:
+            only = set(self.round.only)
+            items[:] = [item for item in items if item.stash[_CHECK].id in only]
+            return
+        job = self.round.job
+        items[:] = [each for each in items if applies(each.stash[_CHECK], fingerprint.packages())]
+        if self.worker in (None, "gw0"):
+            for item in items + self.deselected:
+                if job.wants(item.stash[_CHECK]):
+                    self.emit(event_of(item.stash[_CHECK]))
+            for check in (item.stash[_CHECK] for item in self.deselected):
+                if job.wants(check) and check.hardware == job.hardware:
+                    reason = "deselected by the project's pytest settings"
+                    self.emit(event_of(Outcome(check.id, "not-run", reason, SKIPPED)))
+            self.emit({"event": "collected"})
+        items[:] = [
+            item
+            for item in items
+            if job.wants(check := item.stash[_CHECK])
+            and check.hardware == job.hardware
+            and fits_any_one(check.need, self.round.gpus)
+        ]
+
+    def describe(self, item: pytest.Item) -> Check:
+        feature = markers.feature_of(item)
+        doc = inspect.cleandoc(getattr(getattr(item, "function", None), "__doc__", None) or "")
+        return Check(
+            id=f"{self.round.origin}:{item.nodeid}",
+            cell=feature.id if feature else item.nodeid,
+            origin=self.round.origin,
+            path=_relative(item),
+            line=(item.location[1] or 0) + 1,
+            title=doc.partition("\n")[0],
+            need=markers.need_of(item, self.round.job.markers),
+        )
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
+        check, started = item.stash[_CHECK], time.monotonic()
+        self.reports, self.errors, self.running = [], {}, True
+        with self.busy("check", check.id):
+            try:
+                result = yield
+            except BaseException as error:
+                self.emit(event_of(_stopped(check.id, error)))
+                self.emit({"event": "tainted"})
+                raise
+            finally:
+                self.running = False
+            outcome = outcomes.of_check(
+                check.id, self.reports, item.stash.get(plugin.REFUSAL, None)
+            )
+            outcome = replace(outcome, seconds=time.monotonic() - started)
+            if outcome.verdict == "supported" and plugin.VALUE in item.stash:
+                value, tolerance = item.stash[plugin.VALUE]
+                outcome = replace(outcome, value=value, tolerance=tolerance)
+            self.emit(event_of(outcome))
+        if check.need and outcome.verdict == "broken" and "CUDA" in outcome.log:
+            # Many CUDA errors stick to the process, and would fail every later check in it.
+            self.emit({"event": "tainted"})
+            signal.pause()
+        return result
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if call.excinfo:
+            self.errors[id(report)] = call.excinfo.value
+        return report
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if self.running:
+            # A subtest's report is a copy of the one that was made last.
+            latest = next(reversed(self.errors.values()), None) if not report.passed else None
+            self.reports.append((report, self.errors.get(id(report), latest)))
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
+        self.collections.add(hash(tuple(ids)))
+        if len(self.collections) > 1:
+            self.emit({"event": "disagreed"})
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any, error: object) -> None:
+        if error:
+            # xdist has no public way to the exit status.
+            with suppress(AttributeError, subprocess.TimeoutExpired):
+                code = node.gateway._io.popen.wait(1)
+                self.emit({"event": "died", "worker": node.gateway.id, "code": code})
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_unconfigure(self) -> None:
+        if not self.worker:
+            self.emit({"event": "finished"})
+
+
+def _relative(node: pytest.Item | pytest.Collector) -> str:
+    return Path(os.path.relpath(node.path, node.config.rootpath)).as_posix()
+
+
+def _stopped(name: str, error: BaseException) -> Outcome:
+    detail = f"stopped pytest with {wording.one_line(error)}"
+    return Outcome(name, "broken", detail, wording.cause_of(error), log=wording.trace(error))

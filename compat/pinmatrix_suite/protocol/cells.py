@@ -1,0 +1,118 @@
+"""Cells and legs, as a result stores them. Extend these; never rename or remove a field."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pinmatrix_suite.protocol.events import Hardware, Origin, Problem, Verdict
+
+SCHEMA_VERSION = 1
+
+Measured = Literal["supported", "unsupported", "broken"]
+
+
+@dataclass(frozen=True, slots=True)
+class Accepted:
+    """What a cell showed on the checks that ran. Later runs are held to it."""
+
+    verdict: Measured
+    cause: str = ""
+    value: Any = None
+    origin: Origin = "suite"
+    # The verdict of each check, by node id. Empty where they are not kept apart.
+    checks: dict[str, Measured] = field(default_factory=dict)
+    # For a built-in feature: a digest of its checks' source.
+    revision: str = ""
+
+
+@dataclass(slots=True)
+class CheckResult:
+    """One check or subtest of a cell."""
+
+    name: str
+    verdict: Verdict
+    detail: str = ""
+    cause: str = ""
+    log: str = ""
+
+
+@dataclass(slots=True)
+class Cell:
+    """The verdict on one feature, or one of a project's tests, in one leg."""
+
+    verdict: Verdict
+    detail: str = ""
+    value: Any = None
+    cause: str = ""
+    tolerance: float = 0.0
+    title: str = ""
+    origin: Origin = "suite"
+    source: str = ""
+    log: str = ""
+    seconds: float = 0.0
+    # Where a second run disagreed with the first: what it gave, in words and as a verdict.
+    flaky: str = ""
+    other_verdict: Verdict | None = None
+    # False if the verdict comes from importing or collecting, and no check was called.
+    collected: bool = True
+    # Empty for a test that is its cell's only check.
+    checks: tuple[CheckResult, ...] = ()
+
+    @property
+    def measured(self) -> Measured | None:
+        """The verdict on the checks that ran. None if none did."""
+        if self.verdict != "not-run":
+            return self.verdict
+        if any(check.verdict == "supported" for check in self.checks):
+            return "supported"
+        return None
+
+    @property
+    def failed_to_import(self) -> bool:
+        return self.verdict == "broken" and not self.collected
+
+    def as_accepted(self) -> Accepted | None:
+        if not (verdict := self.measured):
+            return None
+        cause = "" if verdict == "supported" else self.cause
+        ran = {each.name: each.verdict for each in self.checks if each.verdict != "not-run"}
+        return Accepted(verdict, cause, self.value, self.origin, ran)
+
+
+@dataclass(kw_only=True)
+class Leg:
+    """A group on one kind of hardware. `lock` is null for an existing interpreter."""
+
+    group: str
+    hardware: Hardware
+    host: str | None = None
+    status: Literal["ran", "not-run", "incomplete"] = "ran"
+    reason: str | None = None
+    problems: list[Problem] = field(default_factory=list)
+    lock: str | None = None
+    suite: str | None = None
+    python: str | None = None
+    log: str | None = None
+    # On a CPU leg: pytest collected checks that belong to the CUDA leg.
+    lists_cuda_checks: bool = False
+    # When this leg really ran, if `--reuse` took it from an earlier run.
+    reused: str | None = None
+    # In a merged result: the features that this leg's run was limited to.
+    only: tuple[str, ...] = ()
+    seconds: float = 0.0
+    # The commit that was tested, and whether the tree differed from it. Null outside git.
+    commit: str | None = None
+    dirty: bool | None = None
+    environment: dict[str, Any]
+    features: dict[str, Cell]
+
+    @property
+    def name(self) -> str:
+        return f"{self.group}/{self.hardware}"
+
+
+def is_feature(cell: str) -> bool:
+    """False for a project's test with no `feature` marker, which goes by its node id."""
+    return bool(re.fullmatch(r"[\w.-]+", cell)) and not cell.endswith(".py")

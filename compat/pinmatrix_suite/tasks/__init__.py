@@ -1,0 +1,1 @@
+"""What pinmatrix asks of an environment, other than a leg."""

@@ -1,0 +1,50 @@
+"""One model on one provider: what is asked, and the ways in which it can end early."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+# The runtime's status code, and the source line and C++ signature that it puts before a cause.
+_NOISE = re.compile(
+    r"\[ONNXRuntimeError\] : \d+ : \w+ : "
+    r"|\S+\.(cc|cu|h):\d+ [^()]*\(.*?\)( const)?(::<lambda\(.*?\)>)*( \[with .*?\])? "
+)
+
+
+@dataclass(frozen=True)
+class Case:
+    """pinmatrix.jobs.parity.cases builds these. Paths are relative to the project's root."""
+
+    model: str
+    provider: str
+    data_files: list[str] = field(default_factory=list)
+    library: str | None = None
+    options: dict[str, str] = field(default_factory=dict)
+    gaps: list[str] = field(default_factory=list)
+    seed: int = 0
+    dims: dict[str, int] = field(default_factory=dict)
+    inputs: dict[str, dict[str, Any]] = field(default_factory=dict)
+    npz: str | None = None
+    atol: dict[str, float] = field(default_factory=dict)
+    rtol: dict[str, float] = field(default_factory=dict)
+    measure_tf32: bool = False
+
+
+class Stop(Exception):
+    """Ends a case with a status, before any numbers were compared."""
+
+    def __init__(self, status: str, detail: str, **fields: Any) -> None:
+        super().__init__(detail)
+        self.fields = {"status": status, "detail": detail, **fields}
+
+
+class BadFixture(Stop):
+    def __init__(self, detail: str, **fields: Any) -> None:
+        super().__init__("BAD_FIXTURE", detail, **fields)
+
+
+def said(error: BaseException) -> str:
+    """The runtime's error on one line, without what only its developers can use."""
+    return _NOISE.sub("", " ".join(str(error).split())) or type(error).__name__

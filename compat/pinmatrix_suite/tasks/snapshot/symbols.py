@@ -1,0 +1,194 @@
+"""Builds the table of symbols from the imported modules."""
+
+from __future__ import annotations
+
+import sys
+from types import FunctionType, ModuleType
+from typing import Any
+
+from pinmatrix_suite.tasks.snapshot import bodies, functions, namespaces
+from pinmatrix_suite.tasks.snapshot.contents import Contents
+from pinmatrix_suite.tasks.snapshot.functions import Entry
+from pinmatrix_suite.tasks.snapshot.importing import Imported
+from pinmatrix_suite.tasks.snapshot.portable import one_line
+from pinmatrix_suite.tasks.snapshot.stubs import Stubs
+
+# Other special names are the interpreter's business, and would be a third of the table.
+_SPECIAL = {"__init__", "__new__", "__call__", "__enter__", "__getitem__", "__version__"}
+_DYNAMIC = {"setattr", "__setattr__", "__dict__"}
+
+
+class Symbols:
+    def __init__(self, found: Contents, imported: Imported, stubs: Stubs) -> None:
+        self._found, self._imported, self._stubs = found, imported, stubs
+        self._modules = {
+            name: module
+            for name, module in sorted(sys.modules.items())
+            if found.owns(name) and module is not None and name not in imported.unread
+        }
+        # Public ones first. A class that none of them has is internal, and its methods, which
+        # would be another third of the table, are listed but not described.
+        self.module_names = sorted({*self._modules, *imported.unread}, key=_by_privacy)
+        self._in_private = False
+        self.table: dict[str, Entry] = {}
+        # Holds each object too, or a temporary one's id could pass to another.
+        self._keys: dict[int, tuple[str, object]] = {}
+        self._methods: dict[int, tuple[str, object]] = {}
+        for name, module in self._modules.items():
+            if id(module) not in self._keys or name == getattr(module, "__name__", None):
+                self._keys[id(module)] = name, module
+
+    def add_module(self, name: str) -> None:
+        self._in_private = _by_privacy(name)[0]
+        if reason := self._imported.unread.get(name):
+            self.table[name] = {"kind": "module", "unread": reason}
+        else:
+            self._add_namespace(name, self._modules[name])
+
+    def _add_namespace(self, key: str, module: Any) -> None:
+        space = namespaces.of(module)
+        members = {
+            name: self._target(value, f"{key}:{name}")
+            for name, value in sorted(space.values.items())
+            if _is_listed(name)
+        }
+        for name, message in space.deprecated.items():
+            members[name] = self._put(f"{key}:{name}!", kind="value", deprecated=message)
+        if isinstance(version := space.values.get("__version__"), str):
+            # torch's is a subclass of str that compares as a version.
+            kind = "text" if type(version) is str else "version"
+            members["__version__"] = self._put(f"{key}:__version__", kind=kind, text=str(version))
+        # Other packages may install into a namespace package.
+        is_shared = "__path__" in space.values and not space.values.get("__file__")
+        self._put(
+            key,
+            kind="module",
+            members=members,
+            open=space.open or (is_shared and self._is_top_level_namespace(key)),
+            sealed=space.sealed,
+            deprecated=self._imported.deprecated.get(key),
+        )
+
+    def _is_top_level_namespace(self, key: str) -> bool:
+        parent = key.rpartition(".")[0]
+        return not parent or bool(self.table.get(parent, {}).get("open"))
+
+    def _target(self, value: Any, place: str) -> str:
+        """The key of the value's symbol, `KEY()` for an instance, or "" for anything else."""
+        if known := self._keys.get(id(value)):
+            return known[0]
+        try:
+            return self._describe(value, place)
+        except Exception:
+            return ""  # Proxies and lazy objects raise whatever they like when looked at.
+
+    def _describe(self, value: Any, place: str) -> str:
+        kind = type(value)
+        if issubclass(kind, type):
+            return self._class(value) if self._found.owns(value.__module__) else ""
+        if issubclass(kind, ModuleType):
+            if not self._found.owns(value.__name__):
+                return ""
+            self._keys[id(value)] = place, value
+            self._add_namespace(place, value)
+            return place
+        if functions.is_function(value):
+            home = getattr(value, "__module__", None)
+            if isinstance(home, str) and home in sys.modules and not self._found.owns(home):
+                return ""
+            return self._function(value, self._claim(value, place))
+        return self._class(kind) + "()" if self._found.owns(kind.__module__) else ""
+
+    def _claim(self, value: Any, place: str) -> str:
+        """A key for the value: where it was defined if it can be found there, or else `place`."""
+        home, name = getattr(value, "__module__", ""), getattr(value, "__qualname__", "")
+        at_home = getattr(self._modules.get(home), "__dict__", {}).get(name) is value
+        key = f"{home}:{name}" if at_home else place
+        while key in self.table:
+            key += "'"
+        self._keys[id(value)] = key, value
+        self.table[key] = {"kind": "value"}
+        return key
+
+    def _function(self, value: Any, key: str, name: str = "") -> str:
+        entry, returns = functions.describe(value, self._stubs, name)
+        if isinstance(returns, type):
+            entry["returns"] = self._target(returns, "")
+        return self._put(key, **entry)
+
+    def _class(self, cls: type) -> str:
+        if known := self._keys.get(id(cls)):
+            return known[0]
+        key = self._claim(cls, f"{cls.__module__}:{cls.__qualname__}")
+        own, meta = dict(vars(cls)), type(cls)
+        is_ours = self._found.owns(cls.__module__)
+        # First, so that a method which subclasses copy is filed under the class that has it first.
+        bases = [self._class(base) for base in cls.__mro__[1:] if base is not object]
+        members = dict.fromkeys(filter(_is_listed, _fields(own)), "")
+        for name, value in sorted(own.items()):
+            if _is_listed(name):
+                members[name] = self._member(value, key, name) if is_ours else ""
+        message = own.get("__deprecated__")
+        return self._put(
+            key,
+            kind="class",
+            members=members,
+            bases=bases,
+            metaclass=self._class(meta) if meta is not type else "",
+            open="__getattr__" in own or _sets_any_name(own),
+            deprecated=one_line(message) if isinstance(message, str) else "",
+        )
+
+    def _member(self, value: Any, owner: str, name: str) -> str:
+        place = f"{owner}.{name}"
+        if known := self._methods.get(id(value)):
+            return known[0]
+        try:
+            if not isinstance(value, type) and functions.is_function(value):
+                if self._in_private and not name.endswith("__"):
+                    return ""
+                self._methods[id(value)] = self._function(value, place, name), value
+                return place
+        except Exception:
+            return ""
+        # A descriptor gives something other than itself.
+        return "" if hasattr(type(value), "__get__") else self._target(value, place)
+
+    def _put(self, key: str, **fields: Any) -> str:
+        prefix = key + (":" if fields["kind"] == "module" else ".")
+        for name, target in (members := fields.get("members", {})).items():
+            if target == prefix + name:
+                members[name] = "."
+        self.table[key] = {name: value for name, value in fields.items() if value}
+        return key
+
+
+def _by_privacy(module: str) -> tuple[bool, str]:
+    return "._" in module and not module.startswith("torch._C"), module
+
+
+def _is_listed(name: object) -> bool:
+    if not isinstance(name, str) or not name.isidentifier():
+        return False
+    return name in _SPECIAL or not (name.startswith("__") and name.endswith("__"))
+
+
+def _fields(own: dict[str, Any]) -> set[str]:
+    """The attributes that an instance gets: those annotated, and those that a method assigns."""
+    annotations = own.get("__annotations__")
+    names = set(annotations) if isinstance(annotations, dict) else set()
+    for value in own.values():
+        if type(value) is FunctionType:
+            names |= bodies.assigned_attributes(_innermost(value).__code__)
+    return names
+
+
+def _sets_any_name(own: dict[str, Any]) -> bool:
+    start = own.get("__init__")
+    if type(start) is not FunctionType:
+        return False
+    return not _DYNAMIC.isdisjoint(_innermost(start).__code__.co_names)
+
+
+def _innermost(function: FunctionType) -> FunctionType:
+    return [each for each in functions.layers(function) if type(each) is FunctionType][-1]

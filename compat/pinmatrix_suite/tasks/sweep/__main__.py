@@ -1,0 +1,32 @@
+"""The task. The request is `{"timeout": SECONDS}`, the time being per call.
+
+Its answer is `{"event": "sweep", "calls": [...]}`: each a Call's fields and its observation.
+"""
+
+from __future__ import annotations
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+from pinmatrix_suite.protocol.events import Emit
+from pinmatrix_suite.tasks import serving
+from pinmatrix_suite.tasks.sweep import forks, tables
+from pinmatrix_suite.tasks.sweep.library import load_torch
+from pinmatrix_suite.tasks.sweep.observe import observe
+
+
+def sweep(request: dict[str, Any], scratch: Path, emit: Emit) -> None:
+    if (torch := load_torch(emit)) is None:
+        return
+    calls = tables.all_calls()
+    emit({"event": "stage", "text": f"making {len(calls):,} calls"})
+    warnings.simplefilter("ignore")
+    texts = [call.text for call in calls]
+    seen = forks.observe_all(texts, lambda text: observe(text, torch), request["timeout"])
+    merged = [{**vars(call), **each} for call, each in zip(calls, seen, strict=True)]
+    emit({"event": "sweep", "calls": merged})
+
+
+if __name__ == "__main__":
+    serving.serve(sweep)

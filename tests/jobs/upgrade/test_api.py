@@ -1,0 +1,127 @@
+"""The API diff and the operator schemas."""
+
+from datetime import date
+from types import SimpleNamespace
+
+import pytest
+
+from pinmatrix.base import config
+from pinmatrix.base.errors import PinmatrixError
+from pinmatrix.formats.comparisons import BrokenSchema, NumericChange
+from pinmatrix.formats.snapshots import Symbol
+from pinmatrix.jobs import snapshotting
+from pinmatrix.jobs.upgrade import api_diff, candidate, schema_diff, signature_diff, usage
+from pinmatrix.jobs.upgrade.schema_diff import UpgradeSettings, Waiver
+from pinmatrix.pins import lockfile
+
+
+@pytest.fixture(scope="module")
+def snapshots(repository):
+    return [snapshotting.read(snapshotting.path(repository, name)) for name in ("cu128", "cu130")]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ("a, b=1", "a, b=1, c=2", ["extended: takes c"]),
+        ("a, b=1", "a", ["signature: no longer takes b"]),
+        ("a, b=1", "a, **more", ["signature: no longer takes b by position"]),
+        ("a, *, b=1", "a, **more", []),
+        ("a, b=1", "a, c=2, b=1", ["signature: b moved from position 2 to 3"]),
+        ("a, b=1", "a, *, b=1", ["signature: no longer takes b by position"]),
+        ("a, b=1", "a, b", ["signature: now needs b"]),
+        ("a", "a, *, b", ["signature: now needs b"]),
+        ("a, /", "b, /", []),
+        ("a, **more", "a", ["signature: no longer takes any keyword"]),
+        ("*args, **kwargs", "a, b", ["extended: takes a, b"]),
+        ("a=True", "a=False", ["default: a was True, now False"]),
+        ("a=...", "a=1", []),
+    ],
+)
+def test_a_signature_changes_as_a_caller_sees_it(old, new, said):
+    before, after = (
+        Symbol("function", signatures=(tuple(each.split(", ")),), source="code")
+        for each in (old, new)
+    )
+    assert [f"{c.kind}: {c.detail}" for c in signature_diff.changes("f", before, after)] == said
+
+
+def test_the_real_snapshots_differ_as_measured(snapshots):
+    changes = api_diff.changes(*snapshots)
+    found = {(change.name, change.kind): change.detail for change in changes}
+    assert len(found) == len(changes)
+    assert "output_dtype" in found["torchcodec.decoders.VideoDecoder", "extended"]
+    assert ("torchvision.io.read_video", "removed") in found
+    assert ("torch.Tensor.refine_names", "removed") in found
+    assert ("torchcodec.decoders.WavDecoder", "added") in found
+    assert not [name for name, _ in found if name.endswith((".Optional", ".ProcessGroupGloo"))]
+    assert api_diff.changes(snapshots[1], snapshots[1]) == []
+
+
+@pytest.mark.pins
+def test_the_real_schemas_break_as_measured(runner, snapshots):
+    broken, _ = schema_diff.broken(*(each.operators for each in snapshots), runner("cu130"))
+    assert sum(each.operator.startswith("aten::") for each in broken) == 116
+
+
+@pytest.mark.pins
+def test_torchs_companions_follow_it(repository):
+    lock = lockfile.load(repository, "cu130")
+    found = candidate.bump(repository, lock, candidate.requests(lock, ["torch==2.10.0"]))
+    assert set(found.rewritten.values()) == {
+        "torch==2.10.0",
+        "torchcodec==0.10.0",
+        "torchvision==0.25.0",
+    }
+    with pytest.raises(PinmatrixError, match=r"0\.14\.0 is built for torch 2\.11 or later"):
+        candidate.bump(
+            repository, lock, candidate.requests(lock, ["torch==2.10.0", "torchcodec==0.14.0"])
+        )
+
+
+@pytest.mark.parametrize(
+    ("used", "failing"),
+    [
+        (["torch.ops.aten.qr"], ["aten::qr", "aten::qr.Q"]),
+        (["torch.ops.aten.qr", "torch.ops.aten.qr.default"], ["aten::qr"]),
+        (["torch.ops.aten.qr.Q"], ["aten::qr.Q"]),
+        (["torch.qr", "torch.ops.aten.qr_out"], []),
+    ],
+)
+def test_a_schema_fails_the_project_that_calls_it(used, failing):
+    schemas = [BrokenSchema(operator=n, before=n, after=None) for n in ("aten::qr", "aten::qr.Q")]
+    usage.mark_schemas(schemas, SimpleNamespace(symbols=used))
+    assert [each.operator for each in schemas if each.fails] == failing
+
+
+@pytest.mark.parametrize(
+    ("day", "fails", "said"),
+    [(1, False, "waived until 2027-03-01: unused"), (2, True, "its waiver expired on 2027-03-01")],
+)
+def test_a_waiver_holds_until_its_day_ends(day, fails, said):
+    schema = BrokenSchema(operator="aten::qr.Q", before="", after=None, ours=True, fails=True)
+    schema_diff.waive(
+        [schema], [Waiver("aten::qr", date(2027, 3, 1), "unused")], date(2027, 3, day)
+    )
+    assert (schema.fails, schema.ours) == (fails, fails)
+    assert said in schema.waiver
+
+
+def test_a_waiver_must_expire(tmp_path):
+    waivers = [{"operator": "aten::qr", "reason": "unused"}]
+    project = config.parse({"tool": {"pinmatrix": {"upgrade": {"waivers": waivers}}}}, tmp_path)
+    with pytest.raises(PinmatrixError, match="missing required field `until`"):
+        project.section("upgrade", UpgradeSettings)
+
+
+def test_an_operator_is_found_under_the_names_that_projects_use(tmp_path):
+    (tmp_path / "model.py").write_text("import torch\n\ndef f(x):\n    return x.clip_(0, 1)\n")
+    (tmp_path / "text.py").write_text("'a b'.split()\n")
+    names = ["clamp", "layer_norm", "batch_norm", "cross_entropy", "split", "ldexp"]
+    changes = [
+        NumericChange(operator=name, kind="value", calls=1, reproducer="", before="", after="")
+        for name in names
+    ]
+    used = [f"torch.nn.{name}" for name in ("LayerNorm", "BatchNorm2d", "CrossEntropyLoss")]
+    usage.mark_numerics(changes, SimpleNamespace(symbols=used), list(tmp_path.iterdir()))
+    assert [each.operator for each in changes if each.ours] == names[:4]

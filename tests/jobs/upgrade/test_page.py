@@ -1,0 +1,79 @@
+"""What counts as a regression, and how the page tells of it."""
+
+import pytest
+
+from pinmatrix.formats.comparisons import ApiChange, Comparison, Gap, Side, UpgradeResult
+from pinmatrix.jobs.upgrade import feature_diff, package_diff
+from pinmatrix.report import upgrade_formats
+from pinmatrix_suite.protocol.cells import Accepted, Cell, Leg
+
+
+def legs(verdict, origin="suite", status="ran"):
+    cells = {"x.y": Cell(verdict, origin=origin)} if verdict else {}
+    return [Leg(group="g", hardware="cpu", status=status, environment={}, features=cells)]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "origin", "required", "expected"),
+    [
+        ("supported", "unsupported", "suite", False, ("lost", True)),
+        ("unsupported", "broken", "suite", False, ("lost", True)),
+        ("broken", "unsupported", "suite", False, ("gained", False)),
+        ("supported", "not-run", "project", False, ("no longer runs", False)),
+        ("supported", None, "project", False, ("no longer runs", False)),
+        ("supported", None, "suite", False, ("removed", False)),
+        ("supported", None, "suite", True, ("removed", True)),
+        ("not-run", "broken", "project", False, ("new", True)),
+        (None, "broken", "suite", False, ("new", False)),
+        (None, "unsupported", "suite", True, ("new", True)),
+    ],
+)
+def test_what_fails(before, after, origin, required, expected):
+    (change,) = feature_diff.changes(
+        legs(before, origin), legs(after, origin), ["x.*"] * required, {}
+    )
+    assert (change.kind, change.fails) == expected
+
+
+def test_a_required_feature_fails_even_if_its_loss_was_accepted():
+    accepted = {"cpu": {"x.y": Accepted("broken")}}
+    (change,) = feature_diff.changes(legs("supported"), legs("broken"), ["x.y"], accepted)
+    assert change.fails
+
+
+def test_a_leg_that_was_cut_short_is_one_gap():
+    cut_short = legs("not-run", status="incomplete")
+    assert feature_diff.changes(legs("supported"), cut_short, [], {}) == []
+    assert [gap.exit_code for gap in feature_diff.gaps(cut_short, None)] == [3]
+
+
+def test_the_platform_names_the_driver_and_the_architectures():
+    before = {"cuda": "12.8", "cuda_architectures": ["sm_70", "sm_75"], "python": "3.11.7"}
+    after = {"cuda": "13.0", "cuda_architectures": ["sm_75", "sm_110"]}
+    assert [(c.name, c.after, c.detail) for c in package_diff.platform(before, after)] == [
+        ("CUDA", "13.0", ""),
+        ("minimum driver", "580", ""),
+        ("GPU architectures", "sm_75, sm_110", "lost sm_70; gained sm_110"),
+    ]
+
+
+def result(**fields):
+    sides = {"before": Side("a", "1", ()), "after": Side("b", "2", ())}
+    return UpgradeResult(comparisons=[Comparison(group="b", files_scanned=1, **sides, **fields)])
+
+
+def test_a_long_page_still_fits_a_pull_request():
+    changes = [ApiChange(f"lib.f{n}", "removed", "why " * 50, ours=n > 4000) for n in range(5000)]
+    page = upgrade_formats.as_markdown(result(api=changes))
+    assert 40_000 < len(page) < 65_536
+    assert page.index("lib.f4001") < page.index("<details>") < page.index("lib.f0")
+    assert "more; --json has them all" in page
+
+
+def test_users_text_stays_text():
+    words = "</details><img src=x> a|b @team [x](y) \x1b[2J"
+    shown = result(api=[ApiChange("lib.f", "raises", words)], gaps=[Gap(words, words)])
+    page = upgrade_formats.as_markdown(shown)
+    assert page.count("</details>") == 1
+    assert not [each for each in ("<img", "a|b", "@team", "[x](y)", "\x1b") if each in page]
+    assert "\x1b" not in "".join(line.plain for line in upgrade_formats.as_lines(shown, 80))
