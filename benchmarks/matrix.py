@@ -31,7 +31,7 @@ BIN = Path(sys.executable).parent
 CHECK = """\
 import json, os, sys
 from pathlib import Path
-from pinmatrix_suite import ffmpeg
+from pinmatrix_suite.libraries import ffmpeg
 
 group = sys.argv[1]
 os.environ.update(ffmpeg.loader_variables(Path(sys.prefix)))

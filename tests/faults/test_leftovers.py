@@ -16,8 +16,8 @@ from pinmatrix_suite.protocol.scratch import scratch_folder
 KILLED_AT_RENAME = """
 import os, sys
 from pathlib import Path
-from pinmatrix import files
-from pinmatrix.upgrade import journal
+from pinmatrix.base import files
+from pinmatrix.jobs.upgrade import journal
 sys.addaudithook(lambda e, a: e == "os.rename" and str(a[1]).endswith("{}") and os._exit(9))
 {}
 """

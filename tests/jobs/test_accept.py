@@ -64,14 +64,19 @@ def test_each_kind_of_change_is_named_and_can_be_accepted(project):
         ("changed cause", "state.breaks_anew"),
         ("changed value", "state.value"),
         ("removed", "state.goes"),
+        ("no longer runs", "state.skips"),
     }
     assert "was [1.0, 2], now [1.5, 2]" in changed.text
 
-    assert project.cli("accept").code == 0
+    said = project.cli("accept")
+    assert (said.code, "left out cpu state.skips: it no longer runs" in said.text) == (0, True)
     accepted = json.loads(project.read("constraints/old.verdicts.json"))["cpu"]
     assert accepted["state.skips"]["verdict"] == "supported"
     assert accepted["state.rounds"]["value"] == 1.0
     assert "state.goes" not in accepted
+    assert project.run("old").code == 3
+    assert project.cli("accept", "--forget").code == 0
+    assert "state.skips" not in project.read("constraints/old.verdicts.json")
     assert project.run("old").code == 0
 
 
@@ -137,7 +142,7 @@ def test_a_file_saved_on_windows_works_and_a_damaged_one_is_named(project):
     for damaged, said in [
         (text.replace('  "cpu"', '<<<<<<< HEAD\n  "cpu"'), "old.verdicts.json:3"),
         (text.replace('"supported"', '"not-run"'), "'not-run'"),
-        (text.replace('"schema_version": 1', '"schema_version": 2'), "upgrade pinmatrix"),
+        (text.replace('"schema_version": 2', '"schema_version": 3'), "upgrade pinmatrix"),
     ]:
         file.write_text(damaged)
         ran = project.run("old")

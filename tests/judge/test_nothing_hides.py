@@ -95,12 +95,13 @@ def test_computed_ids_in_a_skipped_file_are_not_run_and_stay_accepted(project):
     project.run("old")
     project.cli("accept")
     project.write("checks/test_bits.py", COMPUTED.format(skips=True))
-    assert project.run("old").code == 0
+    lost = {("no longer runs", "old", "demo.f16"), ("no longer runs", "old", "demo.f32")}
+    assert project.run("old").findings() == lost
     project.cli("accept")
     assert "demo.f16" in project.read("constraints/old.verdicts.json")
     project.setting("require = ['demo.f16']")
     ran = project.run()
-    assert (ran.code, ran.findings()) == (3, {("required", "old", "demo.f*")})
+    assert (ran.code, ran.findings()) == (3, {("required", "old", "demo.f*"), *lost})
 
 
 @pytest.mark.parametrize(

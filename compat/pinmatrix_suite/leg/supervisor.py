@@ -234,7 +234,7 @@ class Supervisor:
         for check in checks:
             self.emit(event_of(check))
             if self._is_mine(check) and check.id not in self.tally.outcomes:
-                self.emit(event_of(replace(outcome, id=check.id)))
+                self.emit(event_of(replace(outcome, id=check.id, collected=False)))
 
     def _inside(self, checks: Iterable[Check], path: str) -> list[Check]:
         """`path` is a file, a folder, or the node id of a class."""

@@ -17,7 +17,7 @@ from pinmatrix_suite.protocol import catalogue
 from pinmatrix_suite.protocol.events import Emit, Hardware, decode
 from pinmatrix_suite.tasks import serving
 
-_LOAD = "import sys; from pinmatrix_suite.doctor import load; load(sys.argv[1], sys.argv[2:])"
+_LOAD = "import sys, pinmatrix_suite.tasks.doctor as d; d.load(sys.argv[1], sys.argv[2:])"
 
 
 def examine(request: dict[str, Any], scratch: Path, emit: Emit) -> None:

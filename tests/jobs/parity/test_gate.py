@@ -185,7 +185,7 @@ def test_the_gpu_wheel_with_no_gpu_never_passes(runtimes, in_group):
 )
 def test_tf32_is_off_and_its_cost_is_measured(runtimes, in_group, fault, code, status):
     """The one test here with a stand-in, for the GPU."""
-    env = {"PYTHONPATH": str(REPO / "tests/parity/absent_gpu"), "FAULT": fault}
+    env = {"PYTHONPATH": str(REPO / "tests/jobs/parity/absent_gpu"), "FAULT": fault}
     arguments = ["linear.onnx", "--python", python_of(in_group, "ort-cpu"), "--measure-tf32"]
     ran = runtimes.json("parity", *arguments, env=env)
     [case] = ran.result["cases"]

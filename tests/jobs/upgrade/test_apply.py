@@ -141,7 +141,7 @@ def test_a_companion_follows_a_pin_down(shop):
 KILLED = """
 import os, signal, sys
 from pathlib import Path
-from pinmatrix.upgrade import journal
+from pinmatrix.jobs.upgrade import journal
 
 def die(event, arguments, left=[int(sys.argv[1])]):
     if event == "os.rename" and not str(arguments[1]).endswith(".gitignore"):

@@ -3,6 +3,7 @@
 import pytest
 
 from pinmatrix.formats.comparisons import ApiChange, Comparison, Gap, Side, UpgradeResult
+from pinmatrix.formats.verdict_files import Verdicts
 from pinmatrix.jobs.upgrade import feature_diff, package_diff
 from pinmatrix.report import upgrade_formats
 from pinmatrix_suite.protocol.cells import Accepted, Cell, Leg
@@ -30,20 +31,20 @@ def legs(verdict, origin="suite", status="ran"):
 )
 def test_what_fails(before, after, origin, required, expected):
     (change,) = feature_diff.changes(
-        legs(before, origin), legs(after, origin), ["x.*"] * required, {}
+        legs(before, origin), legs(after, origin), ["x.*"] * required, Verdicts()
     )
     assert (change.kind, change.fails) == expected
 
 
 def test_a_required_feature_fails_even_if_its_loss_was_accepted():
-    accepted = {"cpu": {"x.y": Accepted("broken")}}
+    accepted = Verdicts(cpu={"x.y": Accepted("broken")})
     (change,) = feature_diff.changes(legs("supported"), legs("broken"), ["x.y"], accepted)
     assert change.fails
 
 
 def test_a_leg_that_was_cut_short_is_one_gap():
     cut_short = legs("not-run", status="incomplete")
-    assert feature_diff.changes(legs("supported"), cut_short, [], {}) == []
+    assert feature_diff.changes(legs("supported"), cut_short, [], Verdicts()) == []
     assert [gap.exit_code for gap in feature_diff.gaps(cut_short, None)] == [3]
 
 

@@ -73,7 +73,7 @@ def test_each_call_is_an_expression_that_needs_only_torch():
 
 FORKS = """
 import json, os, time
-from pinmatrix_suite.sweep import forks
+from pinmatrix_suite.tasks.sweep import forks
 
 damage = []
 calls = ["1", "os.abort()", "damage.append(1)", "os.abort() if damage else 2", "os._exit(0)"]

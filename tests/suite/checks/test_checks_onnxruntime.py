@@ -8,7 +8,7 @@ from support import REPO, absent_gpus
 
 
 def changed_by(wrapper):
-    return {"PYTHONPATH": str(REPO / "tests" / "parity" / wrapper)}
+    return {"PYTHONPATH": str(REPO / "tests" / "jobs" / "parity" / wrapper)}
 
 
 def cells(in_group, folder, env=None):
