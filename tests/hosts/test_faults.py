@@ -31,10 +31,10 @@ def test_a_link_that_fails_for_good(project, hosts, sshd, cable, fault, tries):
 
 
 def test_a_link_that_comes_back(project, hosts, sshd, cable):
-    hosts(lab=sshd.settings(cable.port))
+    hosts(certificate=sshd.settings(cable.port))  # A word that, from ssh, rules out another try.
     first = str(project.root.with_name("first"))
     project.write("checks/test_once.py", f"import os\ndef test_passes_once(): os.mkdir({first!r})")
-    with stalled(project, "--on=lab") as ran:
+    with stalled(project, "--on=certificate") as ran:
         cable.state = "blip"
     assert (ran.code, ran.leg("old")["status"]) == (0, "ran"), ran.text
     assert ran.verdicts("old")[STALLED] == "supported"
@@ -104,6 +104,7 @@ def test_a_queue_that_never_starts(project, hosts, slurm):
     ran = project.run("old", "--on=lab")
     assert (ran.code, set(ran.verdicts("old").values())) == (3, {"not-run"})
     assert "did not start in 1 s (PartitionDown)" in ran.text
+    assert [each["code"] for each in ran.leg("old")["problems"]] == ["queue timeout"]
     assert not slurm.jobs()
 
 
@@ -168,3 +169,4 @@ def test_only_an_install_that_may_pass_is_retried(
         ran = project.run("old", env=env | {"PINMATRIX_CACHE_DIR": str(tmp_path / "cache")})
     assert (ran.code, server.visits) == (code, visits), ran.text
     assert ("Hash mismatch" in ran.text) == bool(tail)
+    assert [each["code"] for each in ran.leg("old")["problems"]] == ["hash mismatch"] * len(tail)

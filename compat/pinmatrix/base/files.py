@@ -130,9 +130,9 @@ def write(path: Path, content: str | bytes) -> None:
         real = path.resolve()
         real.parent.mkdir(parents=True, exist_ok=True)
         _remove_abandoned_drafts(real.parent)
-        draft = real.with_name(f".{real.name}.{os.getpid()}.pinmatrix.tmp")
+        draft = real.with_name(f".{real.name}.{os.urandom(4).hex()}.{os.getpid()}.pinmatrix.tmp")
         try:
-            with draft.open("wb") as file:
+            with draft.open("xb") as file:
                 file.write(data)
                 file.flush()
                 os.fsync(file.fileno())

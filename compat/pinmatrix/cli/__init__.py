@@ -90,7 +90,7 @@ def _finish_an_upgrade() -> None:
     """No command may see half of an `upgrade --apply` that was cut short."""
     from pinmatrix.jobs.upgrade import journal
 
-    if finished := journal.recover():
+    if finished := journal.recover(Path.cwd()):
         print(finished, file=sys.stderr)
 
 

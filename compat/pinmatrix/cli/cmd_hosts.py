@@ -25,12 +25,12 @@ from pinmatrix.hosts.cuda_builds import Build
 from pinmatrix.hosts.local import Host
 from pinmatrix.hosts.machines import Machine
 from pinmatrix.hosts.remote import RemoteHost
-from pinmatrix.hosts.routing import interruptible_pool
 from pinmatrix.legs.plan import PlannedLeg
 from pinmatrix.pins import lockfile
 from pinmatrix.pins.records import Target
 from pinmatrix.report.text import printable
 from pinmatrix_suite.judge.findings import Exit
+from pinmatrix_suite.protocol.events import QUEUE_TIMEOUT
 from pinmatrix_suite.protocol.job import DEFAULT_TIMEOUT
 
 _JOB_WAIT_SECONDS = 10
@@ -49,7 +49,7 @@ def execute(args: Namespace) -> int:
         machine = _with_cards(host, machine, project.root)
         return _entry(host, machine, legs), machine
 
-    with interruptible_pool(len(everyone.hosts)) as pool:
+    with everyone.pool(len(everyone.hosts)) as pool:
         found = list(pool.map(look, everyone.hosts, everyone.machines(everyone.hosts)))
     print(printable("\n\n".join("\n".join(_lines(*each)) for each in found)))
     entries = [entry for entry, _ in found]
@@ -74,7 +74,7 @@ def _with_cards(host: Host, machine: Machine, root: Path) -> Machine:
     wait = min(_JOB_WAIT_SECONDS, host.settings.queue_timeout)
     brief = replace(host, job_gpus=1, settings=structs.replace(host.settings, queue_timeout=wait))
     node = machines.probe(brief, root, in_job=True)
-    if node.problem and "did not start in" in node.problem.text:
+    if node.problem and node.problem.code == QUEUE_TIMEOUT:
         return structs.replace(machine, why_none=f"not seen: {node.problem.text}")
     if node.gpus:
         return structs.replace(node, job_gpus=machine.job_gpus)

@@ -16,8 +16,9 @@ from pathlib import Path
 from typing import IO, Any
 
 from pinmatrix.base.errors import PinmatrixError
-from pinmatrix.hosts import bundle, upload, uv_builds
+from pinmatrix.hosts import bundle, retry, upload, uv_builds
 from pinmatrix.hosts.local import Host
+from pinmatrix_suite.protocol import events
 from pinmatrix_suite.protocol.events import Emit, Event, Problem, decode, event_of, payload
 from pinmatrix_suite.protocol.job import HEARTBEAT_SECONDS
 from pinmatrix_suite.protocol.uv_output import redacted
@@ -26,16 +27,14 @@ _STOP_SECONDS = 8
 # A login, and Python's start from a network file system, come before the first heartbeat.
 _FIRST_WORD_FACTOR = 3
 _CHUNK = 1 << 16
-_SILENT = "the link was silent"
+# A shell's exit statuses for a program that it cannot run, or find.
+_NO_PYTHON = (126, 127)
 # How ssh and Slurm give a cause, the most telling first.
 _CAUSES = (
     r"\*\*\* .*CANCELLED|allocation .*revoked|REMOTE HOST IDENTIFICATION HAS CHANGED|execve\(\)",
     r"\bssh: |Host key verification|srun: error",
     r"Connection .*(closed|reset)|Timeout, server",
 )
-
-# Set once, when the user interrupts: every open link closes, and its agent clears up.
-stopping = threading.Event()
 
 
 def exchange(
@@ -59,7 +58,7 @@ def exchange(
         if failure := link.converse(head, on_event):
             errors.seek(max(start, errors.seek(0, 2) - 4000))
             said = redacted(errors.read().decode(errors="replace")).strip()
-            on_event(event_of(link.explained(failure, said)))
+            on_event(event_of(retry.coded(link.explained(failure, said))))
 
 
 class _Link:
@@ -91,6 +90,8 @@ class _Link:
                     threading.Thread(target=self._supply, args=(event,), daemon=True).start()
                 elif last == "problem" and event["kind"] == "host":
                     failure = failure or Problem(**payload(event))
+                elif last == "problem":
+                    on_event(event_of(retry.coded(Problem(**payload(event)))))
                 else:
                     on_event(event)
                 if last == "end":
@@ -99,7 +100,9 @@ class _Link:
             self._stop()
         if failure or last == "problem":
             return failure
-        return Problem("host", f"the link closed (exit status {self.agent.returncode})")
+        status = self.agent.returncode
+        code = events.REFUSED if status in _NO_PYTHON else events.LINK_CLOSED
+        return Problem("host", f"the link closed (exit status {status})", code=code)
 
     def explained(self, failure: Problem, said: str) -> Problem:
         """Adds to a host's failure the line of its output that gives the cause."""
@@ -107,23 +110,25 @@ class _Link:
         found = (re.search(f"({sign}).*", line) for sign in _CAUSES for line in lines)
         causes = [match[0] for match in found if match]
         # The last line is only a cause if nothing was under way, or if the task itself died.
-        if not self.was_under_way or "Python of the environment" in failure.text:
+        if not self.was_under_way or failure.code == events.TASK_DIED:
             causes += lines[-1:]
         # After a silence, the words are those of our own clear-up.
-        is_told = failure.hint or _SILENT in failure.text
+        is_told = failure.hint or failure.code == events.LINK_SILENT
         cause = "" if is_told or not causes else f": {causes[0][:300]}"
-        return Problem("host", failure.text + cause, failure.hint or self.host.hint(said), said)
+        hint = failure.hint or self.host.hint(said)
+        return Problem("host", failure.text + cause, hint, said, failure.code)
 
     def _events(self) -> Iterator[Event]:
         patience = self.host.patience or float("inf")
         limit, heard = patience * _FIRST_WORD_FACTOR, time.monotonic()
-        while not stopping.is_set():
+        while not self.host.stopping.is_set():
             try:
                 event = self.inbox.get(timeout=0.1)
             except queue.Empty:
                 if time.monotonic() - heard > limit:
                     self.agent.terminate()
-                    yield event_of(Problem("host", f"{_SILENT} for {limit:g} s"))
+                    text = f"the link was silent for {limit:g} s"
+                    yield event_of(Problem("host", text, code=events.LINK_SILENT))
                     return
                 continue
             if event is None:

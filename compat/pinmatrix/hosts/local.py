@@ -3,10 +3,12 @@
 import os
 import subprocess
 import sys
+import threading
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
-from typing import IO, Any, Protocol
+from typing import IO, Any
 
 import platformdirs
 
@@ -18,28 +20,41 @@ from pinmatrix_suite.judge.findings import Exit
 LOCAL = "local"
 
 
-class Host(Protocol):
-    @property
-    def name(self) -> str: ...
+@dataclass(frozen=True)
+class Host(ABC):
+    name: str
+    _: KW_ONLY
+    # The ids of the GPUs that its tasks may use, if not all.
+    visible: Sequence[str] | None = None
+    # Set when the job is interrupted: its links close, and their agents clear up.
+    stopping: threading.Event = field(default_factory=threading.Event, repr=False, compare=False)
 
     @property
     def patience(self) -> float | None:
         """The seconds of silence after which each end takes the other for dead."""
+        return None  # A pipe closes when we die, and Ctrl-Z must not look like death.
 
     @property
-    def is_slurm(self) -> bool: ...
+    def is_slurm(self) -> bool:
+        return False
 
+    @abstractmethod
     def start(self, errors: IO[bytes]) -> subprocess.Popen[bytes]:
         """Starts `bundle.STARTER` there."""
 
+    @abstractmethod
     def request(self, root: Path) -> dict[str, Any]:
         """What every request to this host says. With no `folder`, the project must travel."""
 
-    def seeing(self, gpus: Sequence[str]) -> "Host":
-        """The same host, for tasks that may use only the GPUs with these ids."""
-
     def hint(self, said: str) -> str:
         """What to do about a failure of the link that printed this."""
+        return ""
+
+    def gpu_variables(self) -> dict[str, str]:
+        if self.visible is None:
+            return {}
+        # The order in which nvidia-smi numbers them.
+        return {"CUDA_VISIBLE_DEVICES": ",".join(self.visible), "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
 
 
 def cache_folder() -> Path:
@@ -47,20 +62,9 @@ def cache_folder() -> Path:
     return Path(chosen).expanduser().absolute()
 
 
-def visibility(gpus: Sequence[str] | None) -> dict[str, str]:
-    if gpus is None:
-        return {}
-    # The order in which nvidia-smi numbers them.
-    return {"CUDA_VISIBLE_DEVICES": ",".join(gpus), "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
-
-
 @dataclass(frozen=True)
-class LocalHost:
-    visible: Sequence[str] | None = None
-    name = LOCAL
-    is_slurm = False
-    # A pipe closes when we die, and Ctrl-Z must not look like death.
-    patience = None
+class LocalHost(Host):
+    name: str = LOCAL
 
     def start(self, errors: IO[bytes]) -> subprocess.Popen[bytes]:
         if os.name != "posix":
@@ -71,10 +75,4 @@ class LocalHost:
 
     def request(self, root: Path) -> dict[str, Any]:
         places = {"cache": str(cache_folder()), "uv": process.uv(), "folder": str(root)}
-        return places | {"env": visibility(self.visible)}
-
-    def seeing(self, gpus: Sequence[str]) -> "LocalHost":
-        return replace(self, visible=gpus)
-
-    def hint(self, said: str) -> str:
-        return ""
+        return places | {"env": self.gpu_variables()}

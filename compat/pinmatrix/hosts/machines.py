@@ -48,7 +48,7 @@ def probe(host: Host, root: Path, *, in_job: bool = False) -> Machine:
         if told := [event for event in events if event["event"] == "machine"]:
             return Machine.from_event(told[0])
         problem = Problem(**payload(events[-1]))
-        if not (retry.may_pass(problem) and retry.back_off(tries)):
+        if not (retry.may_pass(problem) and retry.back_off(tries, host.stopping)):
             break
     return Machine(problem=problem)
 
@@ -74,7 +74,8 @@ def fit(host: Host, machine: Machine, build: Build, needs: Sequence[Need]) -> Fi
         has = f"at most {machine.job_gpus} in a job" + f" ({described(usable)})" * bool(usable)
     else:
         met = [need for need in needs if len(need.fitting(usable)) >= need.gpus]
-        host = host if usable == machine.gpus else host.seeing([gpu.id for gpu in usable])
+        if usable != machine.gpus:
+            host = replace(host, visible=[gpu.id for gpu in usable])
         has = described(usable)
     return Fit(host, len(met), "" if met else f"the checks need {least}, and it has {has}")
 

@@ -5,8 +5,7 @@ import os
 import re
 import shlex
 import subprocess
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import IO, Any
@@ -14,19 +13,17 @@ from typing import IO, Any
 from pinmatrix.base import process
 from pinmatrix.hosts import bundle
 from pinmatrix.hosts.hosts_file import HostSettings
-from pinmatrix.hosts.local import cache_folder, visibility
+from pinmatrix.hosts.local import Host, cache_folder
 
 # `srun` hands its variables to the job. These find the programs and the cluster.
 _FOR_SRUN = re.compile(r"PATH|LD_LIBRARY_PATH|HOME|USER|LOGNAME|SHELL|LANG|(LC|SLURM|SRUN)_\w+")
 
 
 @dataclass(frozen=True)
-class RemoteHost:
-    name: str
+class RemoteHost(Host):
     settings: HostSettings
     # Where the hosts file is: paths in `ssh-options` start from there.
     folder: Path
-    visible: Sequence[str] | None = None
     # How many GPUs a Slurm job asks for.
     job_gpus: int = 0
 
@@ -65,7 +62,7 @@ class RemoteHost:
             "cache": settings.cache or ("" if settings.ssh else str(cache_folder())),
             "uv_version": version("uv"),
             "passed": {name: os.environ[name] for name in settings.pass_env if name in os.environ},
-            "env": settings.env | visibility(self.visible),
+            "env": settings.env | self.gpu_variables(),
         }
         job = {
             "options": settings.slurm,
@@ -75,9 +72,6 @@ class RemoteHost:
             "bootstrap": bundle.bootstrap().decode(),
         }
         return request | ({"slurm": job, "tell_gpus": self.job_gpus > 0} if self.is_slurm else {})
-
-    def seeing(self, gpus: Sequence[str]) -> "RemoteHost":
-        return replace(self, visible=gpus)
 
     def hint(self, said: str) -> str:
         by_hand = shlex.join(["ssh", *self.settings.ssh_options, self.settings.ssh or ""])

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pinmatrix.base.errors import PinmatrixError
-from pinmatrix.hosts import link, machines
+from pinmatrix.hosts import machines
 from pinmatrix.hosts.cuda_builds import Build
 from pinmatrix.hosts.local import Host, LocalHost
 from pinmatrix.hosts.machines import Fit, Machine
@@ -46,12 +46,14 @@ class Survey:
 
 
 class Fleet:
-    """The hosts of one run, and what is running on them. With `on`, that host takes every leg."""
+    """The hosts of one job, and what is running on them. With `on`, that host takes every leg."""
 
     def __init__(self, root: Path, others: Sequence[Host] = (), on: Host | None = None) -> None:
-        self.root, self.on = root, on
-        self.local = LocalHost()
-        self.hosts: list[Host] = [on] if on else [self.local, *others]
+        self.root, self.stopping = root, threading.Event()
+        self.local = LocalHost(stopping=self.stopping)
+        chosen = [on] if on else [self.local, *others]
+        self.hosts = [replace(host, stopping=self.stopping) for host in chosen]
+        self.on = self.hosts[0] if on else None
         self.cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 2
         self._machines: dict[str, Machine] = {}
         self._probing = threading.Lock()
@@ -88,11 +90,21 @@ class Fleet:
 
     def machines(self, hosts: Sequence[Host]) -> list[Machine]:
         """Each host is asked once in a run, and all at the same time."""
-        with self._probing, interruptible_pool(len(hosts)) as pool:
+        with self._probing, self.pool(len(hosts)) as pool:
             new = [host for host in hosts if host.name not in self._machines]
             for host, machine in zip(new, pool.map(self._probe, new), strict=True):
                 self._machines[host.name] = machine
             return [self._machines[host.name] for host in hosts]
+
+    @contextmanager
+    def pool(self, size: int) -> Iterator[ThreadPoolExecutor]:
+        """Threads for the job. An exception in the block ends it: all its links close for good."""
+        with ThreadPoolExecutor(max(1, size)) as pool:
+            try:
+                yield pool
+            except BaseException:
+                self.stopping.set()
+                raise
 
     def cores_of(self, host: Host, legs: int) -> int:
         """One leg's share, when `legs` of them go to this host."""
@@ -136,14 +148,3 @@ class Fleet:
         if isinstance(host, LocalHost) and os.name != "posix":
             return Machine(why_none="legs cannot run on Windows itself")
         return machines.probe(host, self.root)
-
-
-@contextmanager
-def interruptible_pool(size: int) -> Iterator[ThreadPoolExecutor]:
-    """Threads whose links all close when the block is interrupted."""
-    with ThreadPoolExecutor(max(1, size)) as pool:
-        try:
-            yield pool
-        except BaseException:
-            link.stopping.set()
-            raise

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import lru_cache
 from pathlib import Path, PurePath
 from typing import Any
 from urllib.parse import unquote
@@ -47,7 +47,7 @@ def of(root: Path, named: Iterable[str] = ()) -> Cargo:
             cargo.links.append((name, _target(path, root)))
         elif path.is_file():
             stat = path.stat()
-            digest = _digest(path, stat.st_size, stat.st_mtime_ns)
+            digest = _digest(path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
             cargo.files.append((name, digest, bool(stat.st_mode & 0o100)))
             cargo.by_digest[digest] = path
     return cargo
@@ -78,7 +78,7 @@ def _target(link: Path, root: Path) -> str:
     return PurePath(os.path.relpath(target, link.parent) if inside else target).as_posix()
 
 
-@cache
+@lru_cache(100_000)
 def _digest(path: Path, *_: int) -> str:
     try:
         with path.open("rb") as file:

@@ -4,6 +4,7 @@ import gzip
 import io
 import zlib
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 from packaging.requirements import Requirement
@@ -14,6 +15,9 @@ from pinmatrix.base.errors import PinmatrixError, shown
 from pinmatrix.formats.snapshots import FORMAT, Snapshot
 from pinmatrix.pins.records import Lock, Target
 from pinmatrix_suite.protocol.events import Emit
+
+if TYPE_CHECKING:
+    from pinmatrix.hosts.local import Host
 
 _SECONDS_PER_MODULE = 180
 _LARGEST = 200 * files.MEGABYTE
@@ -27,14 +31,16 @@ def path(project: Project, group: str) -> Path:
     return project.constraints / f"{group}.api.json.gz"
 
 
-def take(lock: Lock, root: Path, on_event: Emit | None = None) -> Snapshot:
+def take(
+    lock: Lock, root: Path, on_event: Emit | None = None, host: "Host | None" = None
+) -> Snapshot:
     """Builds the lock's environment if need be, and reads the packages that it pins directly."""
     from pinmatrix.hosts import tasks  # Slow to import, and a scan seldom needs it.
 
     pins = _direct(lock)
     arguments = {"packages": pins, "timeout": _SECONDS_PER_MODULE}
     task = tasks.Task(Target.locked(lock), "pinmatrix_suite.tasks.snapshot", arguments)
-    events = tasks.run(task, root, on_event=on_event)
+    events = tasks.run(task, root, host, on_event)
     text = next(event["json"] for event in events if event["event"] == "api")
     snapshot = msgspec.json.decode(text, type=Snapshot)
     return msgspec.structs.replace(snapshot, lock=lock.digest, pins=pins)

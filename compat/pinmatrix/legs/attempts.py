@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
-from pinmatrix.hosts import link, machines, retry, tasks
+from pinmatrix.hosts import machines, retry, tasks
 from pinmatrix.hosts.cuda_builds import Build
 from pinmatrix.hosts.local import Host, LocalHost
 from pinmatrix.hosts.machines import Fit, Machine
@@ -48,10 +48,10 @@ class Attempts:
             for problem in self.survey.dead:
                 self.emit({"event": "stage", "text": f"passing over {problem.text}"})
             self.emit({"event": "stage", "text": "waiting"})
-        while left and not link.stopping.is_set():
+        while left and not self.fleet.stopping.is_set():
             best = min((-fit.met, tries[fit.host.name]) for fit in left)
             equals = [fit.host for fit in left if (-fit.met, tries[fit.host.name]) == best]
-            if best[1] and not retry.back_off(best[1]):
+            if best[1] and not retry.back_off(best[1], self.fleet.stopping):
                 break
             with self.fleet.first_free(equals, hardware) as host:
                 tally = self._try(host)
@@ -61,7 +61,7 @@ class Attempts:
                 break
             if tries[host.name] == retry.TRIES or not any(map(retry.may_pass, problems)):
                 left = [fit for fit in left if fit.host.name != host.name]
-            if left and problems and not link.stopping.is_set():
+            if left and problems and not self.fleet.stopping.is_set():
                 self.emit({"event": "stage", "text": f"trying again: {problems[-1].text}"})
         if tries:
             self.emit({"event": "done", "seconds": self.seconds})
@@ -79,7 +79,7 @@ class Attempts:
             tally.add(event)
             self.emit(event)
 
-        if link.stopping.is_set():
+        if self.fleet.stopping.is_set():
             return None
         self.emit({"event": "stage", "text": "starting" + f" on {host.name}" * (not is_local)})
         try:

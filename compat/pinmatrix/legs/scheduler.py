@@ -8,7 +8,7 @@ from pathlib import Path
 from pinmatrix.base.errors import shown
 from pinmatrix.formats.runs import Result, now
 from pinmatrix.hosts import bundle
-from pinmatrix.hosts.routing import Fleet, interruptible_pool
+from pinmatrix.hosts.routing import Fleet
 from pinmatrix.legs.attempts import Attempts
 from pinmatrix.legs.plan import PlannedLeg, Planner
 from pinmatrix.pins.records import Target
@@ -63,7 +63,7 @@ class Scheduler:
             emit = partial(self.listener, leg.name)
             return Attempts(leg, needs, self.fleet, log, emit, self.workers, rivals).run()
 
-        with interruptible_pool(len(legs)) as pool:
+        with self.fleet.pool(len(legs)) as pool:
             return list(pool.map(attempt, legs))
 
     def _leg(self, attempts: Attempts, done: list[Attempts]) -> Leg:

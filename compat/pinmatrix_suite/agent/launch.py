@@ -17,7 +17,7 @@ from pinmatrix_suite.agent import CannotError, installer, workspace
 from pinmatrix_suite.agent.environments import Environments
 from pinmatrix_suite.agent.line import Line
 from pinmatrix_suite.protocol.catalogue import SUITE_ROOT
-from pinmatrix_suite.protocol.events import Emit, Problem, decode
+from pinmatrix_suite.protocol.events import TASK_DIED, Emit, Problem, decode
 from pinmatrix_suite.protocol.job import Recipe
 from pinmatrix_suite.protocol.scratch import scratch_folder
 
@@ -103,4 +103,4 @@ def _relay(command: list[str], env: dict[str, str], emit: Emit, *, doubts: bool)
                 timer.join() if ended else timer.cancel()
     if not ended:
         how = processes.describe_exit(child.returncode)
-        raise CannotError(Problem("host", f"the Python of the environment {how}"))
+        raise CannotError(Problem("host", f"the Python of the environment {how}", code=TASK_DIED))

@@ -21,7 +21,7 @@ from typing import IO, Any
 from pinmatrix_suite import processes
 from pinmatrix_suite.agent import CannotError
 from pinmatrix_suite.agent.line import Line
-from pinmatrix_suite.protocol.events import Problem, decode
+from pinmatrix_suite.protocol.events import QUEUE_TIMEOUT, Problem, decode, payload
 
 _ANSWER_SECONDS = 60
 _LEAVE_SECONDS = 3
@@ -129,7 +129,7 @@ class Job:
                 if event["event"] == "end":
                     return
                 if event["event"] == "problem" and event["kind"] == "host":
-                    raise CannotError(Problem("host", event["text"], event["hint"]))
+                    raise CannotError(Problem(**payload(event)))
                 line.emit(event)
             raise CannotError(self._why_it_ended())
         finally:
@@ -162,7 +162,8 @@ class Job:
         if self.given_up.is_set():
             text = f"the Slurm job did not start in {self.settings['queue_timeout']:g} s"
             hint = "raise `queue-timeout` for this host, or choose another partition"
-            return Problem("host", f"{text} ({self.held_by or 'no reason given'})", hint)
+            text += f" ({self.held_by or 'no reason given'})"
+            return Problem("host", text, hint, code=QUEUE_TIMEOUT)
         when = "ended early" if self.started.is_set() else "did not start"
         return Problem("host", f"the Slurm job {when}")
 

@@ -20,7 +20,7 @@ from typing import Any
 
 from pinmatrix_suite.agent import CannotError
 from pinmatrix_suite.agent.line import Line
-from pinmatrix_suite.protocol.events import Problem
+from pinmatrix_suite.protocol.events import FILE_CHANGED, Problem
 
 _KEPT_SECONDS = 30 * 24 * 3600
 
@@ -64,7 +64,8 @@ def _receive(digests: set[str], store: Path, line: Line) -> None:
     line.emit({"event": "send", "files": lacking})
     for digest in lacking:
         if save(line.next_file(), store / digest) != digest:
-            raise CannotError(Problem("host", "a file of the project changed while it was sent"))
+            text = "a file of the project changed while it was sent"
+            raise CannotError(Problem("host", text, code=FILE_CHANGED))
 
 
 def _is_intact(file: Path) -> bool:

@@ -34,6 +34,16 @@ MISSING = "missing evidence"
 # A need of the machine that the check declares: GPUs, or something else, such as a compiler.
 MACHINE_NEEDS = (NO_HARDWARE, MACHINE_LACKS)
 
+# The codes of problems. Programs go by these, and never by a problem's text.
+LINK_CLOSED = "link closed"
+LINK_SILENT = "link silent"
+FILE_CHANGED = "file changed"
+TASK_DIED = "task died"
+QUEUE_TIMEOUT = "queue timeout"
+OUTAGE = "outage"  # Of a disk, the network or the cluster.
+REFUSED = "refused"  # A key, a login, a certificate or a program that the host needs.
+HASH_MISMATCH = "hash mismatch"
+
 
 @dataclass(frozen=True)
 class Gpu:
@@ -109,12 +119,13 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Problem:
-    """Why evidence is missing."""
+    """Why evidence is missing. `code` is empty where `kind` says all that a program needs."""
 
     kind: ProblemKind
     text: str
     hint: str = ""
     log: str = field(default="", compare=False)
+    code: str = ""
 
 
 def event_of(record: Check | Outcome | Problem) -> Event:

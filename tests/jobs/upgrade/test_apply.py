@@ -166,13 +166,12 @@ def contents(folder):
 
 
 @pytest.mark.parametrize("renames", range(4))
-def test_a_killed_apply_is_finished_or_never_began(tmp_path, monkeypatch, renames):
+def test_a_killed_apply_is_finished_or_never_began(tmp_path, renames):
     killed(tmp_path, renames)
-    monkeypatch.chdir(tmp_path)
-    assert bool(journal.recover()) == bool(renames)
+    assert bool(journal.recover(tmp_path)) == bool(renames)
     whole = dict.fromkeys("abc", "new") if renames else dict.fromkeys("ab", "old")
     assert contents(tmp_path) == whole
-    assert journal.recover() == ""
+    assert journal.recover(tmp_path) == ""
 
 
 def test_an_edit_after_the_kill_is_not_lost(tmp_path):
@@ -199,5 +198,5 @@ def test_a_journal_cannot_write_outside_its_project(tmp_path, monkeypatch):
     box.write(".pinmatrix/apply.json", f'{{"schema_version": 1, "entries": [{entry}]}}')
     monkeypatch.chdir(box.root)
     with pytest.raises(PinmatrixError, match="outside the project"):
-        journal.recover()
+        journal.recover(box.root)
     assert not (tmp_path / "stray").exists()

@@ -126,7 +126,7 @@ class Evidence:
 
     def _snapshot(self, pins: Pins, on_event: Emit) -> Snapshot:
         return snapshotting.stored(self.project, pins.lock) or snapshotting.take(
-            pins.lock, self.project.root, on_event
+            pins.lock, self.project.root, on_event, self.bench.matrix.fleet.local
         )
 
     def _numerics(self) -> None:

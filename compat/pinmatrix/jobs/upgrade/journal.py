@@ -42,9 +42,8 @@ def write_all(root: Path, contents: Mapping[Path, bytes]) -> None:
         _finish(root, entries)
 
 
-def recover() -> str:
-    """Finishes a change that was cut short, in or above the current folder. Says so if it did."""
-    here = Path.cwd()
+def recover(here: Path) -> str:
+    """Finishes a change that was cut short, in or above this folder. Says so if it did."""
     root = next((each for each in (here, *here.parents) if (each / _JOURNAL).exists()), None)
     if root is None:
         return ""

@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 from pinmatrix.formats.comparisons import FeatureChange
 from pinmatrix.formats.runs import Result
 from pinmatrix.hosts import tasks
-from pinmatrix.hosts.routing import interruptible_pool
 from pinmatrix.legs.recheck import recheck
 from pinmatrix.legs.scheduler import Scheduler
 from pinmatrix.pins.records import Lock, Target
@@ -69,7 +68,7 @@ class Bench:
             tell({"event": "done", "seconds": round(time.monotonic() - started, 1)})
             return answer
 
-        with interruptible_pool(len(sides)) as pool:
+        with self.matrix.fleet.pool(len(sides)) as pool:
             wait(jobs := [pool.submit(timed, pins) for pins in sides])
         # Outside the block, where a failure would also close the links of all that comes after.
         return [each.result() for each in jobs]
