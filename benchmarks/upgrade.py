@@ -18,6 +18,7 @@ from typing import Any, TypeVar
 from msgspec.structs import replace
 
 from pinmatrix.base import config, process
+from pinmatrix.base.files import cache_folder
 from pinmatrix.hosts import local, tasks
 from pinmatrix.jobs import snapshotting
 from pinmatrix.jobs.upgrade import api_diff, candidate, numerics
@@ -78,7 +79,7 @@ def main(group: str = "cu130", requirement: str = "torch==2.16.0") -> None:
 
 if __name__ == "__main__":
     # Beside the usual cache, and so on a disk where uv can link files instead of copying them.
-    local.cache_folder().mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=local.cache_folder()) as cache:
+    cache_folder().mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=cache_folder()) as cache:
         os.environ["PINMATRIX_CACHE_DIR"] = cache
         main(*sys.argv[1:])

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from pinmatrix.base import config
+from pinmatrix.base import config, files
 from pinmatrix.hosts import bundle, local, tasks
 from pinmatrix.pins import lockfile
 from pinmatrix.pins.records import Target
@@ -90,7 +90,7 @@ def project(_locked, tmp_path):
 @pytest.fixture(scope="session")
 def in_group(tmp_path_factory):
     """Runs the Python of one of this repository's real groups, with the suite on its path."""
-    repository = config.parse(config.files.read_toml(REPO / "pyproject.toml"), REPO)
+    repository = config.parse(files.read_toml(REPO / "pyproject.toml"), REPO)
 
     @cache
     def prepare(group):
@@ -100,7 +100,7 @@ def in_group(tmp_path_factory):
         mine = [e for e in entries if e["lock"] == lock.digest and e["state"] == "ready"]
         venv = Path(max(mine, key=lambda entry: entry["used"])["path"])
         env = {
-            "PYTHONPATH": str(local.cache_folder() / "suites" / bundle.digest()),
+            "PYTHONPATH": str(files.cache_folder() / "suites" / bundle.digest()),
             "PYTHONPYCACHEPREFIX": str(venv.with_name("bytecode")),
             "PYTHONDONTWRITEBYTECODE": "",
             "OMP_NUM_THREADS": "1",

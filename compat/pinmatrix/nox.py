@@ -11,6 +11,7 @@ from pathlib import Path
 import nox
 from nox import registry
 
+from pinmatrix.base import encoding
 from pinmatrix.base.errors import NOX_COMMANDS
 
 __all__ = ["add_sessions"]
@@ -64,8 +65,7 @@ def _own_sessions(noxfile: Path) -> dict[str, bool]:
 def _groups(pyproject: Path) -> list[str]:
     try:
         with pyproject.open("rb") as file:
-            data = file.read(_LARGEST_PYPROJECT)
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+            text = encoding.decode(file.read(_LARGEST_PYPROJECT))
         return list(tomllib.loads(text)["tool"]["pinmatrix"]["groups"].keys())
     except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return []  # Any session will say what is wrong, and where.

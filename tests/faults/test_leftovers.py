@@ -25,7 +25,7 @@ sys.addaudithook(lambda e, a: e == "os.rename" and str(a[1]).endswith("{}") and 
 
 def killed(project, name, code):
     command = [sys.executable, "-c", KILLED_AT_RENAME.format(name, code)]
-    assert subprocess.run(command, cwd=project.root).returncode == 9
+    assert subprocess.run(command, cwd=project.root, env=os.environ | project.env).returncode == 9
 
 
 def test_a_killed_writers_draft_goes_and_a_live_ones_stays(project):
@@ -38,10 +38,15 @@ def test_a_killed_writers_draft_goes_and_a_live_ones_stays(project):
 
 
 def test_any_command_finishes_an_upgrade_that_was_cut_short(project):
-    killed(project, "/b", "journal.write_all(Path.cwd(), {Path.cwd() / n: b'new' for n in 'ab'})")
+    contents = "{Path.cwd() / 'constraints' / name: b'new' for name in 'ab'}"
+    killed(project, "/b", f"journal.write_all(Path.cwd(), {contents})")
     ran = project.cli("lock", "--check")
     assert "finished an `upgrade --apply` that was cut short" in ran.err
-    assert (ran.code, project.read("a"), project.read("b")) == (0, "new", "new")
+    assert (ran.code, project.read("constraints/a"), project.read("constraints/b")) == (
+        0,
+        "new",
+        "new",
+    )
 
 
 def test_only_abandoned_scratch_folders_are_removed(tmp_path, monkeypatch):

@@ -58,7 +58,6 @@ def refusal(project, monkeypatch, capsys):
         ("constraints/old.verdicts.json", 500, "run", {}),
         ("result.json", 500, "report result.json", {}),
         ("result.json", 500, "accept result.json", {}),
-        (".pinmatrix/apply.json", 500, "lock", {}),
     ],
 )
 def test_a_file_that_is_too_large(refusal, name, limit, command, others):

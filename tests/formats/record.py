@@ -93,7 +93,8 @@ def record(box):
 def keep(box, scratch, folder):
     """Copies the files, with this machine's paths and name replaced."""
     names = {name: name for name in ("pyproject.toml", "run.json", "upgrade.json", "parity.json")}
-    names |= {"pinmatrix-result.json": "standalone.json", ".pinmatrix/apply.json": "journal.json"}
+    names |= {"pinmatrix-result.json": "standalone.json"}
+    names |= dict.fromkeys(Path(scratch).glob("cache/projects/*/apply.json"), "journal.json")
     own = {scratch: "/home/user", sys.prefix: "/venv", f'"{platform.node()}"': '"host"'}
     shutil.copytree(
         box.root / "constraints",

@@ -13,6 +13,7 @@ from formats.published import STRUCTS, schema
 from pinmatrix.base import config, files
 from pinmatrix.formats import verdict_files
 from pinmatrix.jobs import snapshotting
+from pinmatrix.jobs.upgrade import journal
 from pinmatrix.pins import lockfile
 from support import Sandbox
 
@@ -87,8 +88,9 @@ def test_report_opens_every_result(samples):
         assert word in ran.out
 
 
-def test_the_journal_of_an_upgrade_that_was_cut_short(samples):
-    samples.write(".pinmatrix/apply.json", samples.read("journal.json"))
+def test_the_journal_of_an_upgrade_that_was_cut_short(samples, tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("PINMATRIX_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+    samples.write(journal.path(samples.root), samples.read("journal.json"))
     assert samples.cli("lock", "main", "--check").code == 0
     project = config.load()
     assert lockfile.load(project, "main").packages["pinmatrix-demo"] == "2.0"

@@ -1,17 +1,19 @@
 """Reads files as people save them, and writes them whole or not at all."""
 
-import codecs
 import errno
+import hashlib
 import json
 import os
 import re
 import tomllib
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
+import platformdirs
 
+from pinmatrix.base import encoding
 from pinmatrix.base.errors import PinmatrixError, shown
 from pinmatrix_suite.judge.findings import Exit
 
@@ -41,11 +43,9 @@ def read_bytes(path: Path, limit: int = 50 * MEGABYTE) -> bytes:
 
 
 def read_text(path: Path, limit: int = 10 * MEGABYTE) -> str:
-    """UTF-8, or UTF-16 with its mark, as a PowerShell redirect writes it. Lines end in \\n."""
     data = read_bytes(path, limit)
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        return data.decode("utf-16" if is_utf16 else "utf-8-sig").replace("\r\n", "\n")
+        return encoding.decode(data)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise PinmatrixError(
@@ -121,7 +121,38 @@ def read_stored(path: Path, kind: type[T], *, what: str, newest: int, hint: str 
         raise PinmatrixError(f"{where}: this is not {what}: {error}", hint=hint) from None
 
 
+def cache_folder() -> Path:
+    chosen = os.environ.get("PINMATRIX_CACHE_DIR") or platformdirs.user_cache_dir("pinmatrix")
+    return Path(chosen).expanduser().absolute()
+
+
+def project_cache(root: Path) -> Path:
+    """A folder of the user's, for what is trusted and so must not come with a checkout."""
+    real, cache = root.resolve(), cache_folder()
+    if cache.resolve().is_relative_to(real):
+        cache = platformdirs.user_state_path("pinmatrix")
+    return cache / "projects" / hashlib.sha256(bytes(real)).hexdigest()[:32]
+
+
+def within(root: Path, path: Path) -> Path:
+    """Checks a place in the project before it is written: a link may have come with a checkout."""
+    real, top = Path(os.path.realpath(path)), root.resolve()
+    in_git = ".git" in map(str.lower, real.parts[len(top.parts) :])
+    if in_git or not real.is_relative_to(top) or real.name != path.name:
+        hint = "a link may lead only to a file of the same name in the project, outside .git"
+        raise PinmatrixError(f"will not write {shown(path)}, which is {shown(real)}", hint=hint)
+    return path
+
+
+def locked(path: Path) -> AbstractContextManager[object]:
+    """Waits until no other thread or process holds this lock file."""
+    from filelock import FileLock  # Slow to import, and few commands get this far.
+
+    return FileLock(path)
+
+
 def write(path: Path, content: str | bytes) -> None:
+    """Follows links. Unless the user named the path, take it through `within` first."""
     data = content.encode("utf-8", "replace") if isinstance(content, str) else content
     try:
         if path.exists() and not path.is_file():

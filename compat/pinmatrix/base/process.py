@@ -32,7 +32,6 @@ def capture(
     *,
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
-    errors: str = "replace",
 ) -> subprocess.CompletedProcess[str]:
     """Runs a command to its end. `env` adds to this process's variables."""
     try:
@@ -43,7 +42,7 @@ def capture(
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",
-            errors=errors,
+            errors="replace",
             check=False,
         )
     except OSError as error:
@@ -53,7 +52,7 @@ def capture(
 def start(
     command: Sequence[str],
     *,
-    stderr: IO[bytes],
+    stderr: IO[bytes] | int = subprocess.PIPE,
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
 ) -> subprocess.Popen[bytes]:

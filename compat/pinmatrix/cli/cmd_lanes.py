@@ -65,10 +65,11 @@ def _write(project: Project, wanted: dict[Path, str]) -> None:
             raise PinmatrixError(message, hint="move that file")
     for path, content in wanted.items():
         if present.get(path) != content:
-            files.write(path, content)
+            files.write(files.within(project.root, path), content)
         print(f"{shown(path)} {'unchanged' if present.get(path) == content else 'written'}")
     if not (path := project.root / workflow.REQUIREMENTS).exists():
         requirement, reachable = workflow.own_requirement(project)
+        files.within(project.root, path)
         files.write(path, f"# The pinmatrix that CI installs. Yours to edit.\n{requirement}\n")
         print(f"{shown(path)} written")
         if not reachable:

@@ -93,5 +93,5 @@ def _settle(project: Project, name: str, args: Namespace) -> tuple[Lock, State]:
     lock = resolve.resolve(project, group, previous, upgrade=upgrade)
     if (text := lockfile.render(lock)) == previous:
         return lock, "unchanged"
-    files.write(file, text)
+    files.write(files.within(project.root, file), text)
     return lock, "written"

@@ -4,8 +4,8 @@ import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Literal
 
@@ -66,28 +66,33 @@ def check_environments(path: Path, environments: Iterable[dict[str, Any]]) -> No
 
 
 def last_run(project: Project) -> Path:
-    return project.root / ".pinmatrix" / "last-run.json"
+    return _own_folder(project) / "last-run.json"
 
 
-@contextmanager
-def exclusive(project: Project) -> Iterator[None]:
+def exclusive(project: Project) -> AbstractContextManager[object]:
     """Held by whoever reads a file of the project in order to write it again."""
-    from filelock import FileLock  # Slow to import, and few commands get this far.
-
-    lock = last_run(project).with_name("write.lock")
-    files.write(lock.with_name(".gitignore"), "*\n")
-    with FileLock(lock):
-        yield
+    files.write(_own_folder(project) / ".gitignore", "*\n")
+    return files.locked(_own_folder(project) / "write.lock")
 
 
 def new_log_folder(project: Project) -> Path:
     """A folder of this run's own, since another may be under way."""
-    logs = last_run(project).with_name("logs")
+    logs = _own_folder(project) / "logs"
     files.write(logs.with_name(".gitignore"), "*\n")
     try:
         logs.mkdir(exist_ok=True)
-        for old in sorted(logs.iterdir())[:-_RUNS_KEPT]:
+        for old in sorted(logs.glob("????????-??????-*"))[:-_RUNS_KEPT]:
             shutil.rmtree(old, ignore_errors=True)
         return Path(tempfile.mkdtemp(dir=logs, prefix=time.strftime("%Y%m%d-%H%M%S-")))
     except OSError as error:
         raise PinmatrixError(f"cannot write to {shown(logs)}: {error.strerror}") from None
+
+
+def _own_folder(project: Project) -> Path:
+    """pinmatrix makes no link in it, so one that is there may have come with the checkout."""
+    folder = project.root / ".pinmatrix"
+    for path in (folder, *folder.glob("*")):
+        if path.is_symlink():
+            message = f"{shown(path)} is a symbolic link, which pinmatrix will not write through"
+            raise PinmatrixError(message, hint="delete it, and keep .pinmatrix/ out of git")
+    return folder

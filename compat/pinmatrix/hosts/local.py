@@ -10,10 +10,9 @@ from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
-import platformdirs
-
 from pinmatrix.base import process
 from pinmatrix.base.errors import PinmatrixError
+from pinmatrix.base.files import cache_folder
 from pinmatrix.hosts import bundle
 from pinmatrix_suite.judge.findings import Exit
 
@@ -55,11 +54,6 @@ class Host(ABC):
             return {}
         # The order in which nvidia-smi numbers them.
         return {"CUDA_VISIBLE_DEVICES": ",".join(self.visible), "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
-
-
-def cache_folder() -> Path:
-    chosen = os.environ.get("PINMATRIX_CACHE_DIR") or platformdirs.user_cache_dir("pinmatrix")
-    return Path(chosen).expanduser().absolute()
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import IO, Any
 
 from pinmatrix.base import process
+from pinmatrix.base.files import cache_folder
 from pinmatrix.hosts import bundle
 from pinmatrix.hosts.hosts_file import HostSettings
-from pinmatrix.hosts.local import Host, cache_folder
+from pinmatrix.hosts.local import Host
 
 # `srun` hands its variables to the job. These find the programs and the cluster.
 _FOR_SRUN = re.compile(r"PATH|LD_LIBRARY_PATH|HOME|USER|LOGNAME|SHELL|LANG|(LC|SLURM|SRUN)_\w+")

@@ -3,22 +3,16 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path, PurePath
 from typing import Any
 from urllib.parse import unquote
 
-from pinmatrix.base import process
+from pinmatrix.base import git
 from pinmatrix.base.errors import PinmatrixError, shown
-from pinmatrix_suite.judge.findings import Exit
 from pinmatrix_suite.protocol.job import PROJECT_URL, Recipe
-from pinmatrix_suite.protocol.scratch import scratch_folder
-
-# Unless git tracks them, these stay behind even where no .gitignore says so.
-_SECRETS = (".env", ".env.*", ".envrc", ".netrc", ".pypirc", ".ssh/")
-_UNWANTED = (*_SECRETS, ".hg/", ".nox/", ".pinmatrix/", ".tox/", ".venv/", "__pycache__/")
 
 
 @dataclass
@@ -37,7 +31,7 @@ class Cargo:
 def of(root: Path, named: Iterable[str] = ()) -> Cargo:
     wanted = {file for name in named for file in below(Path(os.path.normpath(root / name)))}
     # Outside a project, the current folder may be anything, such as a home.
-    listed = set(unignored(root)) - wanted if (root / "pyproject.toml").is_file() else set()
+    listed = set(git.unignored(root)) - wanted if (root / "pyproject.toml").is_file() else set()
     base = Path(os.path.commonpath([root.parent, *wanted]))
     cargo = Cargo(root.relative_to(base).as_posix())
     for path in sorted(listed | wanted):
@@ -86,38 +80,3 @@ def _digest(path: Path, *_: int) -> str:
     except OSError as error:
         hint = "have git ignore it, if no test needs it"
         raise PinmatrixError(f"cannot send {shown(path)}: {error.strerror}", hint=hint) from None
-
-
-def unignored(root: Path) -> Iterator[Path]:
-    names = _git_files(root)
-    if not names:
-        # No repository, or one that ignores the whole project. Its .gitignore files still count.
-        with scratch_folder() as empty:
-            _git(root, "init", "--quiet", "--bare", empty)
-            names = _git_files(root, f"--git-dir={empty}", "--work-tree=.")
-    environments = tuple(n.removesuffix("pyvenv.cfg") for n in names if n.endswith("/pyvenv.cfg"))
-    for name in names:
-        if (root / name / ".git").exists() and not (root / name).is_symlink():
-            yield from unignored(root / name)  # A submodule, or a repository of its own.
-        elif not name.startswith(environments):
-            yield root / name
-
-
-def _git_files(root: Path, *repository: str) -> list[str]:
-    unwanted = (f"--exclude={pattern}" for pattern in _UNWANTED)
-    listing = ["ls-files", "-z", "--cached", "--others", "--exclude-standard", *unwanted]
-    return list(filter(None, _git(root, *repository, *listing).split("\0")))
-
-
-def _git(root: Path, *arguments: str) -> str:
-    try:
-        done = process.capture(
-            ["git", *arguments], cwd=root, env={"LC_ALL": "C"}, errors="surrogateescape"
-        )
-    except PinmatrixError as error:
-        hint = "install git: it tells which files must not be sent to a host"
-        raise PinmatrixError(str(error), hint=hint, code=error.code) from None
-    if done.returncode and "not a git repository" not in done.stderr:
-        said = done.stderr.strip().partition("\n")[0]
-        raise PinmatrixError(f"git cannot list the files to send: {said}", code=Exit.NO_EVIDENCE)
-    return done.stdout

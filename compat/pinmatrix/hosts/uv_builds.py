@@ -5,11 +5,9 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from filelock import FileLock
-
 from pinmatrix.base import process
 from pinmatrix.base.errors import PinmatrixError
-from pinmatrix.hosts.local import cache_folder
+from pinmatrix.base.files import cache_folder, locked
 from pinmatrix_suite.judge.findings import Exit
 from pinmatrix_suite.protocol.uv_output import redacted, summary
 
@@ -19,8 +17,7 @@ def for_target(target: str, root: Path) -> Path:
     if target in process.capture([process.uv(), "--version"]).stdout:
         return Path(process.uv())
     kept = cache_folder() / "uv" / f"{version('uv')}-{target}"
-    kept.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{kept}.lock"):
+    with locked(Path(f"{kept}.lock")):
         if not kept.exists():
             _fetch(target, root, kept)
     return kept

@@ -48,7 +48,8 @@ def accept(
             own = [leg for leg in legs if leg.group == group]
             done.append(taken := update(verdicts, own, project, features, forget=forget))
             if taken.changes:
-                files.write(verdict_files.path(project, group), verdict_files.render(verdicts))
+                file = files.within(project.root, verdict_files.path(project, group))
+                files.write(file, verdict_files.render(verdicts))
     if not any(each.changes or each.unchanged for each in done):
         reasons = [f"{name}: {why}" for each in done for name, why in each.left_out.items()]
         message = "nothing to accept: no feature that you asked for has a verdict in that run"

@@ -59,7 +59,7 @@ def current(
     snapshot = None if refresh else stored(project, lock)
     if snapshot is None:
         snapshot = take(lock, project.root, on_event)
-        files.write(path(project, lock.group.name), render(snapshot))
+        files.write(files.within(project.root, path(project, lock.group.name)), render(snapshot))
     return snapshot
 
 

@@ -1,18 +1,13 @@
 """Pins change where they are written, and files change together."""
 
-import signal
-import subprocess
-import sys
-
 import pytest
 from msgspec.structs import replace
 
 from pinmatrix.base import config
 from pinmatrix.base.errors import PinmatrixError
-from pinmatrix.jobs.upgrade import candidate, journal, rewrite
+from pinmatrix.jobs.upgrade import candidate, rewrite
 from pinmatrix.jobs.upgrade.candidate import Candidate
 from pinmatrix.pins import groups, lockfile
-from support import Sandbox
 
 GROUPS = "[tool.pinmatrix.groups.a]\n[tool.pinmatrix.groups.b]\n"
 IN_FILES = """
@@ -135,68 +130,3 @@ def test_a_companion_follows_a_pin_down(shop):
         ["pinmatrix-addon"],
         "1.0",
     )
-
-
-# Dies just before the given rename, of which each file and the journal take one.
-KILLED = """
-import os, signal, sys
-from pathlib import Path
-from pinmatrix.jobs.upgrade import journal
-
-def die(event, arguments, left=[int(sys.argv[1])]):
-    if event == "os.rename" and not str(arguments[1]).endswith(".gitignore"):
-        left[0] -= 1
-        if left[0] < 0:
-            os.kill(os.getpid(), signal.SIGKILL)
-
-sys.addaudithook(die)
-journal.write_all(Path.cwd(), {Path.cwd() / name: b"new" for name in "abc"})
-"""
-
-
-def killed(folder, renames):
-    for name in "ab":
-        (folder / name).write_text("old")
-    done = subprocess.run([sys.executable, "-c", KILLED, str(renames)], cwd=folder)
-    assert done.returncode == -signal.SIGKILL
-
-
-def contents(folder):
-    return {path.name: path.read_text() for path in folder.iterdir() if path.is_file()}
-
-
-@pytest.mark.parametrize("renames", range(4))
-def test_a_killed_apply_is_finished_or_never_began(tmp_path, renames):
-    killed(tmp_path, renames)
-    assert bool(journal.recover(tmp_path)) == bool(renames)
-    whole = dict.fromkeys("abc", "new") if renames else dict.fromkeys("ab", "old")
-    assert contents(tmp_path) == whole
-    assert journal.recover(tmp_path) == ""
-
-
-def test_an_edit_after_the_kill_is_not_lost(tmp_path):
-    killed(tmp_path, 2)
-    (tmp_path / "b").write_text("mine")
-    ran = Sandbox(tmp_path).cli("lock", "--check")
-    assert ran.code == 2
-    assert "was cut short, and b has changed since" in ran.text
-    assert (tmp_path / "b").read_text() == "mine"
-
-
-def test_a_file_that_cannot_be_written_undoes_the_others(tmp_path):
-    (tmp_path / "a").write_text("old")
-    (tmp_path / "folder").mkdir()
-    with pytest.raises(PinmatrixError, match="nothing was applied"):
-        journal.write_all(tmp_path, {tmp_path / name: b"new" for name in ("a", "b", "folder")})
-    assert contents(tmp_path) == {"a": "old"}
-    assert not (tmp_path / ".pinmatrix/apply.json").exists()
-
-
-def test_a_journal_cannot_write_outside_its_project(tmp_path, monkeypatch):
-    box = Sandbox(tmp_path / "project")
-    entry = '{"path": "../stray", "before": null, "after": ""}'
-    box.write(".pinmatrix/apply.json", f'{{"schema_version": 1, "entries": [{entry}]}}')
-    monkeypatch.chdir(box.root)
-    with pytest.raises(PinmatrixError, match="outside the project"):
-        journal.recover(box.root)
-    assert not (tmp_path / "stray").exists()

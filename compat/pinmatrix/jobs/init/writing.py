@@ -1,16 +1,13 @@
 """Adds a proposal to pyproject.toml. Every byte that is there stays."""
 
-import codecs
 from typing import Any
 
 import tomlkit
 
-from pinmatrix.base import config, files
+from pinmatrix.base import config, encoding, files
 from pinmatrix.base.config import Project
 from pinmatrix.base.errors import PinmatrixError, shown
 from pinmatrix.jobs.init.proposal import Proposal, ProposedGroup, has_own_table
-
-_ENCODINGS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
 def tables(project: Project, proposal: Proposal) -> str:
@@ -30,19 +27,19 @@ def group_table(group: ProposedGroup) -> str:
 
 
 def append(project: Project, addition: str) -> None:
-    exists = project.file.exists()
-    data = files.read_bytes(project.file) if exists else b""
-    text = files.read_text(project.file) if exists else ""
-    if text:
-        addition = "\n" * (2 - len(text[-2:]) + len(text[-2:].rstrip("\n"))) + addition
+    data = files.read_bytes(project.file) if project.file.exists() else b""
+    text = encoding.decode(data, "replace")
+    if text and not text.endswith("\n\n"):
+        addition = ("\n" if text.endswith("\n") else "\n\n") + addition
     try:
         config.parse(files.parse_toml(text + addition, project.file), project.root)
     except PinmatrixError as error:
         message = f"{shown(project.file)} cannot take the new tables at its end: {error}"
         raise PinmatrixError(message, hint="add what `init --dry-run` prints yourself") from None
-    encoding = _ENCODINGS.get(data[:2], "utf-8")
-    newline = "\r\n" if "\r\n".encode(encoding) in data else "\n"
-    files.write(project.file, data + addition.replace("\n", newline).encode(encoding))
+    codec = encoding.of(data)
+    if "\r\n".encode(codec) in data:
+        addition = addition.replace("\n", "\r\n")
+    files.write(files.within(project.root, project.file), data + addition.encode(codec))
 
 
 def _table(name: str, settings: dict[str, Any]) -> str:

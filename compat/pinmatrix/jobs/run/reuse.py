@@ -11,9 +11,8 @@ from pathlib import Path
 
 import msgspec
 
-from pinmatrix.base import files
+from pinmatrix.base import files, git
 from pinmatrix.base.errors import PinmatrixError
-from pinmatrix.formats import result_files
 from pinmatrix.formats.runs import Result
 from pinmatrix.hosts import bundle, upload
 from pinmatrix.legs.scheduler import Scheduler
@@ -45,7 +44,7 @@ class Reuse:
 
     def __init__(self, matrix: Scheduler, targets: Sequence[Target], output: Path | None) -> None:
         self.matrix = matrix
-        self.folder = result_files.last_run(matrix.planner.project).with_name("reuse")
+        self.folder = files.project_cache(matrix.planner.project.root) / "reuse"
         self.inputs: dict[str, object] = {}
         with suppress(PinmatrixError):  # Without git there is no telling which files count.
             self.inputs = self._inputs([target for target in targets if target.lock], output)
@@ -74,7 +73,7 @@ class Reuse:
     def _inputs(self, targets: list[Target], output: Path | None) -> dict[str, object]:
         planner = self.matrix.planner
         project, planned = planner.project, planner.legs(targets)
-        paths = set(upload.unignored(project.root))
+        paths = set(git.unignored(project.root))
         for link in [path for path in paths if path.is_symlink() and path.is_dir()]:
             behind = list(islice(link.rglob("*"), _MOST_LINKED_FILES + 1))
             if len(behind) > _MOST_LINKED_FILES:

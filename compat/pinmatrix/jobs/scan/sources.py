@@ -16,6 +16,7 @@ from functools import partial
 from pathlib import Path
 
 from pinmatrix.base import files
+from pinmatrix.base.encoding import of as encoding_of
 from pinmatrix.base.errors import PinmatrixError, nearest, shown
 
 _SUFFIXES = (".py", ".ipynb")
@@ -131,7 +132,7 @@ def _text(source: Source) -> str:
         data = files.read_bytes(source.path, 10 * files.MEGABYTE)
     except PinmatrixError as error:
         raise UnreadableError(str(error)) from None
-    encoding = "utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
+    encoding = "utf-8-sig" if encoding_of(data) == "utf-8" else "utf-16"
     with suppress(SyntaxError):
         encoding = tokenize.detect_encoding(io.BytesIO(data).readline)[0]
     try:

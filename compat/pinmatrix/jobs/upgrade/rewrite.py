@@ -4,7 +4,6 @@ Which mention of a pin belongs to which group is found by trial: change it in a 
 project, and read the groups again. So this knows nothing of includes, extras or comments.
 """
 
-import codecs
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,7 +12,7 @@ from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from pinmatrix.base import files
+from pinmatrix.base import encoding, files
 from pinmatrix.base.config import Project
 from pinmatrix.base.errors import PinmatrixError, command, shown
 from pinmatrix.jobs.upgrade import shadow
@@ -45,6 +44,15 @@ class _Recorder(RequirementsFiles):
         super().read(file, as_constraints=as_constraints)
 
 
+def pin_files(project: Project) -> set[Path]:
+    """pyproject.toml, each group's requirements files, and the files that those include."""
+    recorder = _Recorder(project.root, opened={project.file})
+    for settings in project.settings.groups.values():
+        for entry in settings.requirements:
+            recorder.read(project.root / entry.replace("\\", "/"))
+    return recorder.opened
+
+
 def edited_files(project: Project, candidates: Sequence[Candidate]) -> dict[Path, bytes]:
     """Refuses unless each of these groups then reads as its candidate, and every other as now."""
     wanted = {each.lock.group.name: each.lock.inputs for each in candidates}
@@ -68,11 +76,7 @@ class _Sources:
 
     def __init__(self, project: Project) -> None:
         self.project = project
-        recorder = _Recorder(project.root, opened={project.file})
-        for settings in project.settings.groups.values():
-            for entry in settings.requirements:
-                recorder.read(project.root / entry.replace("\\", "/"))
-        self.names = {path: path.resolve() for path in recorder.opened}
+        self.names = {path: path.resolve() for path in pin_files(project)}
         self.data = {file: files.read_bytes(file) for file in sorted(self.names.values())}
         self.now = self.inputs([])
 
@@ -102,10 +106,10 @@ class _Sources:
         text = self._text(file)
         for edit in reversed([each for each in edits if each.file == file]):
             text = text[: edit.start] + edit.text + text[edit.end :]
-        return text.encode(_encoding(self.data[file]))
+        return text.encode(encoding.of(self.data[file]))
 
     def _text(self, file: Path) -> str:
-        return self.data[file].decode(_encoding(self.data[file]))
+        return self.data[file].decode(encoding.of(self.data[file]))
 
     def _mentions(self, old: Requirement, new: Requirement) -> Iterator[_Edit]:
         name = old.name.replace("-", "[-_.]+")
@@ -137,12 +141,6 @@ def _tail(written: str, old: Requirement, new: Requirement) -> str:
     kept = extras[0] if extras and old.extras == new.extras else f"[{','.join(sorted(new.extras))}]"
     # A space must part an address from the marker that may follow it.
     return kept + (f" @ {new.url}{' ' * bool(new.marker)}" if new.url else wanted)
-
-
-def _encoding(data: bytes) -> str:
-    """One that keeps a byte order mark as a character."""
-    marks = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
-    return marks.get(data[:2], "utf-8")
 
 
 def _by_hand() -> str:

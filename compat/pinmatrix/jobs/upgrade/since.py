@@ -1,14 +1,12 @@
 """Finds the groups whose pins or lock have changed since a git revision."""
 
-import os
-import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from pinmatrix.base import files, process
+from pinmatrix.base import encoding, files, git
 from pinmatrix.base.config import Project
 from pinmatrix.base.errors import PinmatrixError, shown
 from pinmatrix.formats import verdict_files
@@ -21,7 +19,6 @@ from pinmatrix.pins import groups, lockfile, resolve
 from pinmatrix.pins.compiler import NoSolutionError
 from pinmatrix.pins.records import Group, Lock
 from pinmatrix_suite.judge.findings import Exit
-from pinmatrix_suite.protocol.uv_output import redacted
 
 _MAY_HOLD_PINS = ("*.toml", "*.txt", "*.in", "*.cfg", "*.lock", "*setup.py", "*requirements*")
 
@@ -29,16 +26,21 @@ _MAY_HOLD_PINS = ("*.toml", "*.txt", "*.in", "*.cfg", "*.lock", "*setup.py", "*r
 def files_at(project: Project, ref: str) -> dict[Path, bytes]:
     """The locks, and the changed files that may hold pins, where this branch left `ref`."""
     root = project.root
-    base = _branch_point(root, ref)
+    try:
+        base = git.branch_point(root, ref)
+    except git.GitError as error:
+        raise PinmatrixError(f"--base: {error}") from None
+    if base is None:
+        hint = "check its name; a shallow clone must fetch it first"
+        raise PinmatrixError(f"--base: git knows no revision `{ref}`", hint=hint)
     listing = ["--name-only", "--no-renames", "--relative", "-z", base, "--", *_MAY_HOLD_PINS]
     # A lock that git does not track yet is in no diff.
     locks = (lockfile.path(project, name) for name in project.settings.groups)
-    names = {*_names(root, "diff", *listing), *(p.relative_to(root).as_posix() for p in locks)}
-    existed = set(_names(root, "ls-tree", "-r", "--name-only", "-z", base))
-    return {
-        root / name: _git(root, "cat-file", "blob", f"{base}:./{name}") if name in existed else b""
-        for name in names
-    }
+    names = {*git.names(root, "diff", *listing), *(p.relative_to(root).as_posix() for p in locks)}
+    contents = {root / name: b"" for name in names}
+    for name in names.intersection(git.names(root, "ls-tree", "-r", "--name-only", "-z", base)):
+        contents[root / name] = git.output(root, "cat-file", "blob", f"{base}:./{name}")
+    return contents
 
 
 def question(
@@ -46,7 +48,7 @@ def question(
 ) -> Question | None:
     """None if nothing changed. `mend`: what the branch lacks is about to be written."""
     file = lockfile.path(project, name)
-    was = earlier[file].decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    was = encoding.decode(earlier[file], "replace")
     if not (old := was and shadow.read(project, earlier, [name]).get(name)):
         message = f"{name} had no lock then, so there is nothing to compare it with"
         raise PinmatrixError(message, code=Exit.OK)
@@ -91,31 +93,3 @@ def _stored(group: Group, text: str) -> Lock | None:
     with suppress(PinmatrixError):
         return lockfile.parse(text, group, group.name)
     return None
-
-
-def _branch_point(root: Path, ref: str) -> str:
-    _git(root, "rev-parse", "--git-dir")
-    try:
-        commit = _git(root, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
-    except PinmatrixError:
-        hint = "check its name; a shallow clone must fetch it first"
-        raise PinmatrixError(f"--base: git knows no revision `{ref}`", hint=hint) from None
-    with suppress(PinmatrixError):  # A shallow clone may have both ends and not what joins them.
-        commit = _git(root, "merge-base", commit.decode().strip(), "HEAD")
-    return commit.decode().strip()
-
-
-def _names(root: Path, *arguments: str) -> list[str]:
-    return os.fsdecode(_git(root, *arguments)).split("\0")[:-1]
-
-
-def _git(root: Path, *arguments: str) -> bytes:
-    """What it printed, in bytes, since a file may be UTF-16."""
-    with tempfile.TemporaryFile() as errors:
-        git = process.start(["git", "-C", str(root), *arguments], stderr=errors)
-        output, _ = git.communicate()
-        if git.returncode:
-            errors.seek(0)
-            said = redacted(errors.readline().decode(errors="replace").strip())
-            raise PinmatrixError(f"--base: git says: {said.removeprefix('fatal: ')}")
-    return output
