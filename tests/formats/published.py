@@ -9,8 +9,8 @@ import pinmatrix
 from pinmatrix.cli import cmd_doctor, cmd_envs
 from pinmatrix.formats import verdict_files
 from pinmatrix.formats.comparisons import BisectResult, UpgradeResult
-from pinmatrix.formats.lock_results import LockReport
-from pinmatrix.formats.parity_results import Report
+from pinmatrix.formats.lock_results import LockResult
+from pinmatrix.formats.parity_results import ParityResult
 from pinmatrix.formats.runs import Result
 from pinmatrix.formats.scans import Scan
 from pinmatrix.jobs.init.proposal import Proposal
@@ -23,8 +23,8 @@ STRUCTS = {
     "envs": cmd_envs.Inventory,
     "init": Proposal,
     "lanes": Listing,
-    "lock": LockReport,
-    "parity": Report,
+    "lock": LockResult,
+    "parity": ParityResult,
     "run": Result,
     "scan": Scan,
     "upgrade": UpgradeResult,

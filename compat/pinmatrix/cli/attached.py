@@ -29,7 +29,7 @@ _SIGNS = {
 @dataclass
 class Attached:
     upgrades: list[UpgradeResult] = field(default_factory=list)
-    parities: list[parity.Report] = field(default_factory=list)
+    parities: list[parity.ParityResult] = field(default_factory=list)
 
     def read_upgrade(self, path: Path) -> None:
         found = files.read_stored(path, UpgradeResult, what="a result of upgrade", newest=FORMAT)
@@ -40,7 +40,9 @@ class Attached:
 
     def read_parity(self, path: Path) -> None:
         newest = parity.SCHEMA_VERSION
-        found = files.read_stored(path, parity.Report, what="a result of parity", newest=newest)
+        found = files.read_stored(
+            path, parity.ParityResult, what="a result of parity", newest=newest
+        )
         result_files.check_environments(path, [found.environment])
         least = parity.exit_code(found.cases, complete=not found.problem, allow_missing=True)
         found.exit_code = _gravest(path, found.exit_code, least)
@@ -105,7 +107,7 @@ def _table(table: upgrade_page.Table) -> parts.Table:
     return parts.Table(table.title, table.summary, table.head, rows)
 
 
-def _parity(report: parity.Report) -> parts.Parity:
+def _parity(report: parity.ParityResult) -> parts.Parity:
     statuses = Counter(case.status for case in report.cases)
     tally = ", ".join(f"{count} {status}" for status, count in statuses.items()) or "Nothing ran"
     notes = [text.facts(report.environment)]

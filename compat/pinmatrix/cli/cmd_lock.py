@@ -13,7 +13,7 @@ from pinmatrix.base import config, files
 from pinmatrix.base.config import Project, normal
 from pinmatrix.base.errors import PinmatrixError, nearest, shown
 from pinmatrix.cli import options, print_error
-from pinmatrix.formats.lock_results import Locked, LockReport, State
+from pinmatrix.formats.lock_results import Locked, LockResult, State
 from pinmatrix.pins import groups, lockfile
 from pinmatrix.pins.records import Lock
 from pinmatrix.report.text import printable
@@ -34,7 +34,7 @@ def execute(args: Namespace) -> int:
     project = config.load()
     names = project.group_names(args.groups)
     _check_packages(project, names, args.upgrade_package or [])
-    report, codes = LockReport(), []
+    report, codes = LockResult(), []
     for name in names:
         path = lockfile.path(project, name).relative_to(project.root).as_posix()
         try:

@@ -19,3 +19,4 @@ class AcceptResult(Struct):
     """What was accepted, for each group of the run."""
 
     groups: list[Acceptance]
+    exit_code: int = 0

@@ -40,7 +40,7 @@ class PlatformChange(Struct):
 
 
 FeatureKind = Literal[
-    "lost", "no longer runs", "gained", "changed value", "changed cause", "removed", "new"
+    "lost", "no longer runs", "flaky", "gained", "changed value", "changed cause", "removed", "new"
 ]
 
 
@@ -159,6 +159,8 @@ class UpgradeResult(Struct, kw_only=True):
 
     schema_version: int = FORMAT
     created: str = ""
+    commit: str | None = None
+    dirty: bool | None = None
     exit_code: int = 0
     notes: list[str] = []
     comparisons: list[Comparison]
@@ -207,6 +209,8 @@ class BisectResult(Struct, kw_only=True):
     feature: str
     group: str
     package: str
+    commit: str | None = None
+    dirty: bool | None = None
     exit_code: int = 0
     releases: list[str]
     tried: list[Release]

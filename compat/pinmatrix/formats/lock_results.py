@@ -16,10 +16,13 @@ class Locked(Struct):
     warnings: list[str] = []
     error: str = ""
     hint: str = ""
+    # The oldest Python that the lock serves, where that is newer than the one running.
+    python_floor: str = ""
 
 
-class LockReport(Struct):
+class LockResult(Struct):
     """The state of each group's lock."""
 
     schema_version: int = 1
+    exit_code: int = 0
     groups: list[Locked] = []

@@ -80,11 +80,13 @@ class CaseResult(Errors, kw_only=True):
     log: str = ""
 
 
-class Report(Struct, kw_only=True):
+class ParityResult(Struct, kw_only=True):
     """The result of `pinmatrix parity`. `problem` says why a model that was asked for is absent."""
 
     schema_version: int = SCHEMA_VERSION
     created: str
+    commit: str | None = None
+    dirty: bool | None = None
     group: str
     hardware: Hardware
     host: str | None

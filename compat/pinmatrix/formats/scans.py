@@ -64,6 +64,11 @@ class Scan(Struct, kw_only=True):
     """The result of a scan."""
 
     schema_version: int = 1
+    commit: str | None = None
+    dirty: bool | None = None
+    # Whether a file that could not be read counts against the exit code.
+    strict: bool = False
+    exit_code: int = 0
     groups: list[str]
     findings: list[Finding]
     coverage: Coverage

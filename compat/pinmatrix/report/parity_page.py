@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
-from pinmatrix.formats.parity_results import CaseResult, Errors, Report
+from pinmatrix.formats.parity_results import CaseResult, Errors, ParityResult
 from pinmatrix.report import markdown
 from pinmatrix.report.text import printable
 
@@ -15,7 +15,7 @@ _STYLES = {"OK": "green", "GAP_CLOSED": "green", "FAIL": "bold red", "ERROR": "b
 _MOST_INPUTS = 6
 
 
-def show(report: Report, console: Console) -> None:
+def show(report: ParityResult, console: Console) -> None:
     def say(words: str, indent: int = 0, style: str = "") -> None:
         line = Text(printable(words), style)
         if console.is_terminal:
@@ -34,7 +34,7 @@ def show(report: Report, console: Console) -> None:
         say(line, style="bold red" if report.exit_code else "bold")
 
 
-def as_markdown(report: Report) -> str:
+def as_markdown(report: ParityResult) -> str:
     escaped = markdown.escaped
     rows = [markdown.table_head(["Model", "Status", "Worst error", "Mean error", "Nodes", "TF32"])]
     sections = []
@@ -52,7 +52,7 @@ def _title(case: CaseResult) -> str:
     return f"{f'{case.name} ({case.model})' if case.name else case.model} on {case.provider}"
 
 
-def _setting(report: Report) -> str:
+def _setting(report: ParityResult) -> str:
     facts = report.environment
     packages = facts.get("packages", {})
     parts = [f"{name} {packages[name]}" for name in packages if name.startswith("onnxruntime")]
@@ -94,7 +94,7 @@ def _number(value: float | None) -> str:
     return "-" if value is None else f"{value:.2g}"
 
 
-def _ending(report: Report) -> Iterator[str]:
+def _ending(report: ParityResult) -> Iterator[str]:
     if problem := report.problem:
         yield f"Not every model ran: {problem.text}"
         yield from [f"hint: {problem.hint}"] if problem.hint else []

@@ -9,7 +9,7 @@ import pytest
 from pinmatrix.base import config
 from pinmatrix.base.errors import PinmatrixError
 from pinmatrix.formats import parity_results
-from pinmatrix.formats.parity_results import CaseResult, Report
+from pinmatrix.formats.parity_results import CaseResult, ParityResult
 from pinmatrix.jobs.parity import cases, features, parity_settings
 from pinmatrix.pins.records import Target
 from pinmatrix.report import parity_page
@@ -83,11 +83,11 @@ def test_the_gravest_status_decides(statuses, complete, code):
 def test_a_models_words_stay_text_in_markdown():
     case = case_of("ERROR", model="a|b`.onnx", detail="<img src=x> [link](y)\n# heading")
     about = {"created": "", "group": "g", "hardware": "cpu", "host": "local", "environment": {}}
-    text = parity_page.as_markdown(Report(**about, problem=None, exit_code=1, cases=[case]))
+    text = parity_page.as_markdown(ParityResult(**about, problem=None, exit_code=1, cases=[case]))
     assert "| `` a\\|b`.onnx `` |" in text
     assert "&lt;img src=x&gt; \\[link\\](y) # heading" in text
 
 
 def test_the_published_schema_is_current():
     published = json.loads((REPO / "compat/pinmatrix/schemas/parity.json").read_bytes())
-    assert published["$defs"] == msgspec.json.schema(Report)["$defs"]
+    assert published["$defs"] == msgspec.json.schema(ParityResult)["$defs"]

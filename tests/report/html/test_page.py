@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from pinmatrix.formats.comparisons import ApiChange, Comparison, Gap, Side, UpgradeResult
-from pinmatrix.formats.parity_results import CaseResult, Output, Report, Worst
+from pinmatrix.formats.parity_results import CaseResult, Output, ParityResult, Worst
 from pinmatrix.formats.runs import Result
 from pinmatrix_suite.protocol.cells import Cell, Leg
 from pinmatrix_suite.protocol.events import Problem
@@ -25,7 +25,7 @@ def leg(group, features, hardware="cpu", **more):
 
 def parity(*outputs, status="FAIL", words="model.onnx"):
     case = CaseResult(model=words, provider=words, status=status, detail=words, outputs=outputs)
-    return Report(
+    return ParityResult(
         created="",
         group=words,
         hardware="cpu",

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from pinmatrix.formats import parity_results
-from pinmatrix.formats.parity_results import CaseResult, Report
+from pinmatrix.formats.parity_results import CaseResult, ParityResult
 from pinmatrix.hosts import tasks
 from pinmatrix.hosts.local import Host
 from pinmatrix.hosts.routing import Fleet
@@ -27,7 +27,7 @@ class Gate:
     measure_tf32: bool = False
     allow_missing: bool = False
 
-    def run(self, cases: list[Case], listener: Emit = lambda _: None) -> Report:
+    def run(self, cases: list[Case], listener: Emit = lambda _: None) -> ParityResult:
         """The cases share one provider."""
         host, hardware, why_not = self._route(cases[0].hardware)
         events: list[Event] = []
@@ -43,7 +43,7 @@ class Gate:
         last = {event["event"]: event for event in events}
         problem = msgspec.convert(last["problem"], Problem) if "problem" in last else None
         complete = len(results) == len(cases)
-        return Report(
+        return ParityResult(
             created=datetime.now(UTC).isoformat(timespec="seconds"),
             group=self.target.name,
             hardware=hardware,
