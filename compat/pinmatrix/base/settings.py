@@ -33,13 +33,15 @@ def convert(table: object, kind: type[T], file: Path, name: str) -> T:
 def place(file: Path, key: str) -> str:
     """The file and, where it can be found, the line of a dotted key."""
     lines = files.read_text(file).splitlines() if file.is_file() else []
-    number = None
+    found = None
+    # Each part is looked for from the line of the part before it.
     for part in re.sub(r"\[.*?\]", "", key).split("."):
         pattern = re.compile(rf"""^[^#]*?(?<![\w-]){re.escape(part)}["']?\s*[=.\]]""")
-        below = (each for each in range(number or 0, len(lines)) if part in lines[each])
-        if part != "tool":
-            number = next((each for each in below if pattern.match(lines[each])), number)
-    return shown(file) if number is None else f"{shown(file)}:{number + 1}"
+        for index in range(found or 0, len(lines)):
+            if part != "tool" and part in lines[index] and pattern.match(lines[index]):
+                found = index
+                break
+    return shown(file) if found is None else f"{shown(file)}:{found + 1}"
 
 
 def _check(value: Any, kind: inspect.Type, file: Path, name: str) -> None:

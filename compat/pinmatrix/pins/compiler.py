@@ -6,7 +6,6 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
 from pinmatrix.base import files, process
 from pinmatrix.base.config import Project, normal
@@ -14,7 +13,7 @@ from pinmatrix.base.errors import PinmatrixError
 from pinmatrix.base.process import tethered
 from pinmatrix.pins import indexes
 from pinmatrix.pins.records import Group
-from pinmatrix.pins.requirements import portable
+from pinmatrix.pins.requirements import path_in, portable
 from pinmatrix_suite.judge.findings import Exit
 from pinmatrix_suite.protocol import uv_input
 from pinmatrix_suite.protocol.scratch import scratch_folder
@@ -29,10 +28,12 @@ _ALWAYS = (
 )
 # Given even when empty, in the place of UV_CONSTRAINT, UV_OVERRIDE and UV_EXCLUDE.
 _LISTS = ("constraints", "overrides", "excludes")
+_SOURCE_FOLDER = re.compile(r"-e |[./]|file:|\S+ @ file:(?!\S*\.(whl|zip|gz)\s)")
+_FILE_URL = re.compile(r"(?<= @ )file:\S+")
 
 
 class NoSolutionError(PinmatrixError):
-    pass
+    """The pins conflict. Other pins, or another Python, may resolve."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Compiler:
         preferred: Sequence[str] = (),
         output_name: str = "lock.txt",
     ) -> str:
+        """The text that uv writes. `output_name` decides its format."""
         root = self.project.root
         manifest = indexes.manifest(self.group, (p for p in pins if p not in self.group.unnamed))
         contents = {
@@ -89,8 +91,9 @@ class Compiler:
             return PinmatrixError(message, hint="free some disk space", code=Exit.NO_EVIDENCE)
         if "valid UTF-8" in said:
             return PinmatrixError(message, hint="save that file as UTF-8, which uv and pip need")
-        without = ", or set `project-dependencies = false`" * group.has_project
-        hint = f"change the pins of {group.name} in {group.source}{without}"
+        hint = f"change the pins of {group.name} in {group.source}"
+        if group.has_project:
+            hint += ", or set `project-dependencies = false`"
         if "No solution found" in said:
             return NoSolutionError(message, hint=hint)
         return PinmatrixError(message, hint=hint if "Failed to build" in said else "")
@@ -100,15 +103,10 @@ def storable(requirements: str, root: Path) -> str:
     """uv's output with no credential, no source folder, and no path of this machine."""
     kept = []
     for entry in re.findall(r"(?:.*\\\n)*.+\n", requirements):
-        entry = re.sub(r"^(?=[./]\S*\.whl)", f"{root.as_uri()}/", entry)
-        entry = re.sub(
-            r"^(?=file:\S*/(\w[\w.]*)-[^/\s]+\.whl)", lambda m: f"{normal(m[1])} @ ", entry
-        )
-        if re.match(r"-e |[./]|file:|\S+ @ file:(?!\S*\.(whl|zip|gz)\s)", entry):
-            continue
-        kept.append(re.sub(r"(?<= @ )file:\S+", lambda url: _portable(url[0], root), entry))
+        if re.match(r"[./]\S*\.whl", entry):
+            entry = f"{root.as_uri()}/{entry}"
+        if wheel := re.match(r"file:\S*/(\w[\w.]*)-[^/\s]+\.whl", entry):
+            entry = f"{normal(wheel[1])} @ {entry}"
+        if not _SOURCE_FOLDER.match(entry):
+            kept.append(_FILE_URL.sub(lambda url: portable(Path(path_in(url[0])), root), entry))
     return redacted("".join(kept))
-
-
-def _portable(url: str, root: Path) -> str:
-    return portable(Path(unquote(urlsplit(url).path)), root)

@@ -5,7 +5,6 @@ import re
 import tomllib
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urlsplit
 
 import tomlkit
 
@@ -14,6 +13,7 @@ from pinmatrix.base.errors import PinmatrixError
 from pinmatrix.pins import indexes, lockfile
 from pinmatrix.pins.compiler import Compiler
 from pinmatrix.pins.records import Lock
+from pinmatrix.pins.requirements import path_in
 from pinmatrix_suite.judge.findings import Exit
 from pinmatrix_suite.protocol.uv_output import redacted
 
@@ -35,7 +35,7 @@ def pylock(project: Project, lock: Lock, folder: Path) -> str:
     for package in document.get("packages", ()):
         _keep_locked_files(package, locked)
         for file in [*package.get("wheels", ()), package.get("sdist"), package.get("archive")]:
-            _name_from(folder, file or {})
+            _make_relative(file or {}, folder)
     return redacted(tomlkit.dumps(document), indexes.secrets(group))
 
 
@@ -55,8 +55,8 @@ def _keep_locked_files(package: dict[str, Any], locked: set[str]) -> None:
         raise PinmatrixError(message, code=Exit.NO_EVIDENCE)
 
 
-def _name_from(folder: Path, file: dict[str, Any]) -> None:
+def _make_relative(file: dict[str, Any], folder: Path) -> None:
     if dig(file, "url", str).startswith("file:"):
-        file["path"] = unquote(urlsplit(file.pop("url")).path)
+        file["path"] = path_in(file.pop("url"))
     if Path(dig(file, "path", str)).is_absolute():
         file["path"] = os.path.relpath(file["path"], folder)

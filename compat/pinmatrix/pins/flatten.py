@@ -4,11 +4,8 @@ import os
 import re
 from collections.abc import Iterable
 from copy import copy
-from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urlsplit
 
 from packaging.dependency_groups import resolve_dependency_groups
 from packaging.markers import InvalidMarker, Marker
@@ -23,6 +20,7 @@ from pinmatrix.pins.requirements import (
     Line,
     both,
     check_brackets,
+    path_in,
     portable,
     requirement,
 )
@@ -31,47 +29,40 @@ from pinmatrix.pins.tree import BUILD_FILES, Tree, short_digest
 from pinmatrix_suite.protocol.uv_output import redacted
 
 _LOCATION = re.compile(r"[.~/\\]|[\w+]+:|[^\s@;<>=]*([/\\]|\.(whl|zip|tar\.gz)\b)")
+_EGG_NAME = re.compile(r"[#&]egg=(\w[\w.-]*?)(-\d[^&]*)?(&|$)")
+_WHEEL_NAME = re.compile(r"(\w[\w.]*)-[^/\\]+\.whl($|[?#])")
 _ARCHIVES = (".whl", ".zip", ".tar.gz")
 _PROJECT_ROOT = re.compile(r"^(file:/*)?(\$\{PROJECT_ROOT\}|\{root:uri\})")
 
 
-@dataclass
 class PinSet:
-    project: Project
-    pins: list[Requirement] = field(default_factory=list)
-    unnamed: list[str] = field(default_factory=list)
-    terms: list[str] = field(default_factory=list)
-    trees: list[Tree] = field(default_factory=list)
-    chosen: set[Choice] = field(default_factory=set)
-    _done: set[tuple[Path, str, str]] = field(default_factory=set)
+    """Collects a group's pins. `unnamed` and `terms` are those of `Group`."""
 
-    @cached_property
-    def tree(self) -> Tree:
-        return Tree(self.project.root, self.project.document)
-
-    @cached_property
-    def uv(self) -> ToolUv:
-        return ToolUv(self.tree)
-
-    @cached_property
-    def dependency_groups(self) -> dict[str, Any]:
-        table = dig(self.project.document, "dependency-groups", dict)
-        return {normal(name): entries for name, entries in table.items()}
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.tree = Tree(project.root, project.document)
+        self.uv = ToolUv(self.tree)
+        self.pins: list[Requirement] = []
+        self.unnamed: list[str] = []
+        self.terms: list[str] = []
+        self.trees: list[Tree] = []
+        self.chosen: set[Choice] = set()
+        self._added: set[tuple[str, str, str]] = set()
+        self._reading: set[tuple[str, str]] = set()
 
     def add_group(self, name: str, asked_at: str) -> None:
         table = dig(self.project.document, "dependency-groups", dict)
-        if normal(name) not in self.dependency_groups:
+        if normal(name) not in map(normal, table):
             hint = nearest(name, table) or "add it there, or give this group `requirements`"
             raise PinmatrixError(f"{asked_at}: [dependency-groups] has no `{name}`", hint=hint)
         where = place(self.project.file, f"dependency-groups.{name}")
-        _check_includes(table, name, where)
+        self.chosen |= {("group", each) for each in _with_includes(table, name, where)}
         try:
             pins = resolve_dependency_groups(table, name)
         except (ExceptionGroup, ValueError, TypeError, LookupError) as error:
             first = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
             said = redacted(str(first))
             raise PinmatrixError(f"{where}: dependency group `{name}`: {said}") from None
-        self._choose_group(normal(name))
         for pin in pins:
             self.add(Line(pin, where))
 
@@ -80,24 +71,27 @@ class PinSet:
     ) -> None:
         """Its dependencies, and those of its extras. The extra "" stands for the former."""
         folder = Path(os.path.relpath(tree.folder, self.project.root)).as_posix()
-        self.trees += [] if tree in self.trees else [tree]
+        if tree not in self.trees:
+            self.trees.append(tree)
         for extra in map(normal, extras):
             # Once under each marker, and never while it is being read: extras may form a circle.
-            keys = {(tree.folder, extra, str(marker)), (tree.folder, extra, "reading")}
-            if keys & self._done:
+            if (folder, extra, str(marker)) in self._added or (folder, extra) in self._reading:
                 continue
-            self._done |= keys
-            self.chosen |= {("extra", extra)} if extra and folder == "." else set()
-            lines = self._extra(tree, extra, where) if extra else tree.dependencies
+            self._added.add((folder, extra, str(marker)))
+            self._reading.add((folder, extra))
+            if extra and folder == ".":
+                self.chosen.add(("extra", extra))
+            lines = _extra(tree, extra, where) if extra else tree.dependencies
             if lines is None:
-                asked = f"./{folder}" + f"[{extra}]" * bool(extra)
+                asked = f"./{folder}[{extra}]" if extra else f"./{folder}"
                 self.unnamed.append(f"{asked} ; {marker}" if marker else asked)
                 self.terms.append(f"build files of {folder} {tree.digest()}")
             for line in lines or ():
                 self.add(line, tree, marker)
-            self._done.remove((tree.folder, extra, "reading"))
+            self._reading.remove((folder, extra))
 
     def add(self, line: Line, owner: Tree | None = None, marker: Marker | None = None) -> None:
+        """`owner` is the source folder that lists it, if that is not the project."""
         owner = owner or self.tree
         if _LOCATION.match(line.text):
             self._add_location(line, owner, marker)
@@ -111,19 +105,6 @@ class PinSet:
             self._add_address(pin, pin.url, owner, line.where)
         else:
             self._add_named(pin, owner, line.where)
-
-    def _choose_group(self, name: str) -> None:
-        self.chosen.add(("group", name))
-        for entry in self.dependency_groups[name]:
-            if included := dig(entry, "include-group", str):
-                self._choose_group(normal(included))
-
-    def _extra(self, tree: Tree, extra: str, where: str) -> list[Line] | None:
-        known = tree.extras
-        if known is not None and extra not in known:
-            message = f"{where}: {tree.name or 'the project'} has no extra `{extra}`"
-            raise PinmatrixError(message, hint=nearest(extra, known))
-        return known[extra] if known else None
 
     def _add_named(self, pin: Requirement, owner: Tree, where: str) -> None:
         """A source that is not an index becomes a second pin, which has the address."""
@@ -143,12 +124,10 @@ class PinSet:
         """A path or an address with no name before it."""
         text, _, own_marker = line.text.partition(";")
         marker = both(marker, _marker(own_marker.strip(), line.where))
-        address, extras = re.sub(r"\[[^]]*\]$", "", text.strip()), re.search(r"\[[^]]*\]\s*$", text)
-        named = re.search(r"[#&]egg=(\w[\w.-]*?)(-\d[^&]*)?(&|$)", address) or re.search(
-            r"(\w[\w.]*)-[^/\\]+\.whl($|[?#])", address
-        )
-        name = named[1] if named else "unnamed"
-        pin = requirement(name + (extras[0] if extras else ""), line.where)
+        address = re.sub(r"\[[^]]*\]$", "", text.strip())
+        extras = text.strip().removeprefix(address)
+        named = _EGG_NAME.search(address) or _WHEEL_NAME.search(address)
+        pin = requirement((named[1] if named else "unnamed") + extras, line.where)
         pin.marker = marker
         self._add_address(pin, address, owner, line.where, is_named=bool(named))
 
@@ -174,6 +153,15 @@ class PinSet:
         return False
 
 
+def _extra(tree: Tree, extra: str, where: str) -> list[Line] | None:
+    if tree.extras is None:
+        return None
+    if extra not in tree.extras:
+        message = f"{where}: {tree.name or 'the project'} has no extra `{extra}`"
+        raise PinmatrixError(message, hint=nearest(extra, tree.extras))
+    return tree.extras[extra]
+
+
 def _archive_digest(file: Path, where: str) -> str:
     """Of its end, where an archive has its checksums: a wheel may be gigabytes long."""
     try:
@@ -197,24 +185,22 @@ def _address(source: dict[str, Any], uv: ToolUv, package: str) -> str:
         return str(uv.member(package))
     inside = f"#subdirectory={source['subdirectory']}" if "subdirectory" in source else ""
     if git := dig(source, "git", str):
-        revision = next(
-            (f"@{source[key]}" for key in ("rev", "tag", "branch") if key in source), ""
-        )
-        return f"git+{git.removeprefix('git+')}{revision}{inside}"
+        at = next((f"@{source[key]}" for key in ("rev", "tag", "branch") if key in source), "")
+        return f"git+{git.removeprefix('git+')}{at}{inside}"
     return dig(source, "path", str) or dig(source, "url", str) + inside
 
 
 def _local(address: str, base: Path) -> Path | None:
     address = _PROJECT_ROOT.sub("file:.", address)
     if address.startswith("file:"):
-        address = unquote(urlsplit(address).path)
+        address = path_in(address)
     elif "://" in address:
         return None
     return Path(os.path.normpath(base / address.partition("#egg=")[0].replace("\\", "/")))
 
 
-def _check_includes(table: dict[str, Any], name: str, where: str) -> None:
-    """Thirty groups that each include the next one twice would come to a billion pins."""
+def _with_includes(table: dict[str, Any], name: str, where: str) -> set[str]:
+    """A dependency group and all that it includes."""
     groups = {normal(key): items for key, items in table.items() if isinstance(items, list)}
     chains = [[normal(name)]]
     for chain in chains:
@@ -223,9 +209,10 @@ def _check_includes(table: dict[str, Any], name: str, where: str) -> None:
         for item in groups.get(chain[-1], ()):
             check_brackets(str(item), where)
             included = normal(dig(item, "include-group", str))
-            # The resolver names a circle better.
-            chains += [[*chain, included]] if included and included not in chain else []
+            if included and included not in chain:  # The resolver names a circle better.
+                chains.append([*chain, included])
+        # Thirty groups that each include the next one twice would come to a billion pins.
         if len(chains) > MOST_INCLUDES:
-            raise PinmatrixError(
-                f"{where}: `{name}` is beyond the limit of {MOST_INCLUDES} includes"
-            )
+            message = f"{where}: `{name}` is beyond the limit of {MOST_INCLUDES} includes"
+            raise PinmatrixError(message)
+    return {chain[-1] for chain in chains}

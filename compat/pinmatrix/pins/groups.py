@@ -1,15 +1,13 @@
 """Reads a group's pins from where the project keeps them."""
 
-from contextlib import suppress
-
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from pinmatrix.base.config import GroupSettings, Project, normal
+from pinmatrix.base.config import GroupSettings, Project, dig, normal
 from pinmatrix.base.errors import PinmatrixError, nearest
 from pinmatrix.pins import layout, uv_lock
 from pinmatrix.pins.flatten import PinSet
 from pinmatrix.pins.records import Group
-from pinmatrix.pins.requirements import RequirementsFiles, tidy
+from pinmatrix.pins.requirements import RequirementsFiles, requirement
 from pinmatrix.pins.tree import Tree, short_digest
 from pinmatrix_suite.protocol.uv_output import redacted
 
@@ -21,19 +19,21 @@ def read(project: Project, name: str) -> Group:
 
 
 def from_settings(project: Project, name: str, settings: GroupSettings) -> Group:
-    where, found = project.place(f"groups.{name}"), PinSet(project)
+    where = project.place(f"groups.{name}")
     groups, extras = selection(project, name, settings)
     _check_keys(settings, where)
     has_project = settings.project_dependencies
     if has_project is None:
         has_project = bool(project.settings.tests) or extras is not None or settings.uv_lock
-    asked = {("group", normal(each)) for each in groups}
-    asked |= {("extra", normal(each)) for each in extras or ()}
-    _check_conflicts(found, asked, where)
-    found.chosen |= asked
+    found = PinSet(project)
+    found.chosen |= {("group", normal(each)) for each in groups}
+    found.chosen |= {("extra", normal(each)) for each in extras or ()}
+    found.uv.check_conflicts(found.chosen, where)
     for group in groups:
         found.add_group(group, where)
-    found.add_tree(found.tree, [""] * has_project + list(extras or ()), where)
+    if has_project:
+        found.add_tree(found.tree, [""], where)
+    found.add_tree(found.tree, extras or (), where)
     listed = _read_files(found, settings.requirements, f"groups.{name}.requirements")
     locked = uv_lock.origins(project, where) if settings.uv_lock else {}
     sources = _index_sources(found, locked)
@@ -46,18 +46,20 @@ def from_settings(project: Project, name: str, settings: GroupSettings) -> Group
         terms.append(f"indexes {short_digest(([*map(redacted, addresses)], sources))}")
     if settings.uv_lock:
         terms.append(f"uv.lock {short_digest(locked)}")
-    allowed = pythons(found.tree) if has_project else list(_MINORS)
+    allowed = pythons(found.tree) if has_project else _MINORS
     if settings.python and int(settings.python[2:]) not in allowed:
         message = f"{where}: Python {settings.python} is not {found.tree.requires_python}"
         raise PinmatrixError(f"{message}, as the project requires")
     if allowed[0] > _MINORS[0] and not settings.python:
         terms.append(f"python from 3.{allowed[0]}")
-    in_pyproject = groups or extras is not None or settings.uv_lock
+    files = list(settings.requirements)
+    if groups or extras is not None or settings.uv_lock:
+        files.insert(0, "pyproject.toml")
     return Group(
         name=name,
-        source=", ".join(["pyproject.toml"] * bool(in_pyproject) + list(settings.requirements)),
+        source=", ".join(files),
         pins=tuple(sorted(set(map(str, found.pins)))),
-        constraints=tuple(sorted({tidy(each.text, each.where) for each in listed.constraints})),
+        constraints=tuple(sorted({str(requirement(*line)) for line in listed.constraints})),
         uv_options=tuple(dict.fromkeys(listed.uv_options)),
         python=settings.python,
         require=settings.require,
@@ -80,33 +82,32 @@ def selection(
     """A group's dependency groups and extras. With no source given, the one of its own name."""
     if settings.dependency_groups or settings.requirements or settings.extras is not None:
         return settings.dependency_groups, settings.extras
-    table, found = project.table_of(name), PinSet(project)
-    if normal(table) in found.dependency_groups:
+    table = project.table_of(name)
+    groups = list(map(normal, dig(project.document, "dependency-groups", dict)))
+    if normal(table) in groups:
         return (table,), None
-    if normal(table) in (extras := found.tree.extras or {}):
+    extras = Tree(project.root, project.document).extras or {}
+    if normal(table) in extras:
         return (), (table,)
     hint = "say where its pins are, with `dependency-groups`, `extras` or `requirements`"
     raise PinmatrixError(
         f"{project.place(f'groups.{name}')}: there is no dependency group or extra `{table}`",
-        hint=nearest(table, [*found.dependency_groups, *extras]) or hint,
+        hint=nearest(table, [*groups, *extras]) or hint,
     )
 
 
 def pythons(tree: Tree) -> list[int]:
     """The minor versions of Python 3 that both the project and the suite run on."""
-    with suppress(InvalidSpecifier):
+    try:
         wanted = SpecifierSet(tree.requires_python)
-        # Any patch release will do: `>=3.10.4` allows 3.10, and so does `==3.10.12`.
-        allowed = [
-            minor
-            for minor in _MINORS
-            if not (wanted & SpecifierSet(f"==3.{minor}.*")).is_unsatisfiable()
-        ]
-        if not allowed:
-            message = f"the project requires Python {wanted}, and the suite needs 3.10 or later"
-            raise PinmatrixError(message)
-        return allowed
-    return list(_MINORS)
+    except InvalidSpecifier:
+        return list(_MINORS)
+    # Any patch release will do: `>=3.10.4` allows 3.10, and so does `==3.10.12`.
+    allowed = [minor for minor in _MINORS if not (wanted & f"==3.{minor}.*").is_unsatisfiable()]
+    if not allowed:
+        message = f"the project requires Python {wanted}, and the suite needs 3.10 or later"
+        raise PinmatrixError(message)
+    return allowed
 
 
 def _check_keys(settings: GroupSettings, where: str) -> None:
@@ -116,16 +117,6 @@ def _check_keys(settings: GroupSettings, where: str) -> None:
         raise PinmatrixError(f"{where}: uv.lock leaves `resolution` no choice; keep one of the two")
     if settings.uv_lock and settings.extras and settings.project_dependencies is False:
         raise PinmatrixError(f"{where}: uv.lock has no extra without the project's dependencies")
-
-
-def _check_conflicts(found: PinSet, asked: set[tuple[str, str]], where: str) -> None:
-    for conflict in found.uv.conflicts():
-        if len(together := sorted(conflict & asked)) > 1:
-            names = " and ".join(f"the {kind} `{name}`" for kind, name in together)
-            raise PinmatrixError(
-                f"{where}: {names} conflict, says {found.uv.place('conflicts')}",
-                hint="give each a group of its own",
-            )
 
 
 def _read_files(found: PinSet, entries: tuple[str, ...], key: str) -> RequirementsFiles:

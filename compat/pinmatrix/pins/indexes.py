@@ -16,6 +16,7 @@ from pinmatrix_suite.protocol.uv_output import redacted
 
 
 def recipe(lock: Lock) -> Recipe:
+    """All that a host needs to install the lock."""
     group = lock.group
     return Recipe(
         group=group.name,
@@ -56,8 +57,8 @@ def secrets(group: Group) -> dict[str, str]:
 def with_credentials(requirements: str, group: Group) -> str:
     """A lock's text, with the addresses as the group gives them."""
     for url in re.findall(r"[\w+]+://\S+", " ".join((*group.pins, *group.unnamed))):
-        # uv replaces a revision by its commit.
-        url = re.sub(r"(://[^/]*/[^@]*)@.*", r"\1", url) if url.startswith("git+") else url
+        if url.startswith("git+"):  # uv replaces a revision by its commit.
+            url = re.sub(r"(://[^/]*/[^@]*)@.*", r"\1", url)
         url = url.partition("#")[0]
         requirements = requirements.replace(redacted(url), url)
     return expanded(requirements)

@@ -26,13 +26,13 @@ def path(project: Project, group: str) -> Path:
 
 def inputs_of(group: Group) -> tuple[str, ...]:
     """All that decides a lock's content. A mirror does not: the hashes hold on any."""
-    return (
-        *(f"pin {redacted(pin)}" for pin in (*group.pins, *group.unnamed)),
-        *(f"constraint {redacted(pin)}" for pin in group.constraints),
-        *([f"python {group.python}"] if group.python else []),
-        *(["resolution lowest"] if group.lowest else []),
-        *group.terms,
-    )
+    inputs = [f"pin {redacted(pin)}" for pin in (*group.pins, *group.unnamed)]
+    inputs += [f"constraint {redacted(pin)}" for pin in group.constraints]
+    if group.python:
+        inputs.append(f"python {group.python}")
+    if group.lowest:
+        inputs.append("resolution lowest")
+    return (*inputs, *group.terms)
 
 
 def make(group: Group, python_floor: str, requirements: str) -> Lock:
@@ -97,23 +97,22 @@ def _header(text: str, where: str) -> dict[str, list[str]]:
     for key, value in re.findall(r"^# ([a-z-]+): (.*\S)", text, re.MULTILINE):
         header.setdefault(key, []).append(value)
     if (version := header.get("pinmatrix-lock", [str(FORMAT)])[0]) != str(FORMAT):
-        raise PinmatrixError(
-            f"{where} has format version {version}; this pinmatrix reads up to {FORMAT}",
-            hint="upgrade pinmatrix",
-        )
+        message = f"{where} has format version {version}; this pinmatrix reads up to {FORMAT}"
+        raise PinmatrixError(message, hint="upgrade pinmatrix")
     return header
 
 
 def _staleness(locked_for: set[str], lock: Lock) -> str:
     def listed(inputs: set[str]) -> str:
         names = sorted(each.removeprefix("pin ") for each in inputs)
-        return ", ".join(names[:6]) + (f" and {len(names) - 6} more" if names[6:] else "")
+        return ", ".join(names[:6]) + (f" and {len(names) - 6} more" if len(names) > 6 else "")
 
     was, now = listed(locked_for - set(lock.inputs)), listed(set(lock.inputs) - locked_for)
-    start = f"was locked for {was}" if was else "is out of date"
+    if not was:
+        return f"is out of date: {lock.group.source} now has {now}"
     if not now:
-        return f"{start}, which {lock.group.source} no longer has"
-    return f"{start}{', but' if was else ':'} {lock.group.source} now has {now}"
+        return f"was locked for {was}, which {lock.group.source} no longer has"
+    return f"was locked for {was}, but {lock.group.source} now has {now}"
 
 
 def entries(text: str) -> list[str]:
@@ -149,6 +148,7 @@ def on_linux(pins: Iterable[str], group: Group, python_floor: str) -> list[Requi
     python = group.python or ".".join(map(str, max(floor, sys.version_info[:2])))
     linux = {"sys_platform": "linux", "platform_system": "Linux", "os_name": "posix"}
     linux |= {"python_version": python, "python_full_version": f"{python}.0"}
-    linux |= {} if sys.platform == "linux" else {"platform_machine": "x86_64"}
+    if sys.platform != "linux":
+        linux["platform_machine"] = "x86_64"
     parsed = (requirement(pin, group.name) for pin in pins)
     return [pin for pin in parsed if pin.marker is None or pin.marker.evaluate(linux)]

@@ -36,6 +36,7 @@ class Group(Struct, frozen=True):
 
     @property
     def asks_back_end(self) -> bool:
+        """Some of its pins are known only to a folder's build back end."""
         return any(each.startswith("./") for each in self.unnamed)
 
 

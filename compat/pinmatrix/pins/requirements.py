@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
 
 from packaging.markers import Marker
 from packaging.requirements import InvalidRequirement, Requirement
@@ -45,6 +47,7 @@ def check_brackets(text: str, where: str) -> None:
 
 
 def requirement(text: str, where: str) -> Requirement:
+    """Parses it, and gives its name and extras their normal spelling."""
     check_brackets(text, where)
     try:
         parsed = Requirement(text)
@@ -56,16 +59,14 @@ def requirement(text: str, where: str) -> Requirement:
     return parsed
 
 
-def tidy(text: str, where: str) -> str:
-    """One spelling for all the ways to write a requirement."""
-    return str(requirement(text, where))
-
-
 def both(first: Marker | None, second: Marker | None) -> Marker | None:
-    return first & second if first and second else first or second
+    if first and second:
+        return first & second
+    return first or second
 
 
 def expanded(text: str) -> str:
+    """With each ${VARIABLE} that is set replaced by its value."""
     return VARIABLE.sub(lambda found: os.environ.get(found[1], found[0]), text)
 
 
@@ -73,6 +74,10 @@ def portable(path: Path, root: Path) -> str:
     """An address for a local file that holds in every checkout."""
     relative = Path(os.path.relpath(path, root))
     return PROJECT_URL + Path("/", relative).as_uri().removeprefix("file://")
+
+
+def path_in(url: str) -> str:
+    return unquote(urlsplit(url).path)
 
 
 def logical_lines(text: str) -> Iterator[tuple[int, str]]:
@@ -88,8 +93,7 @@ def logical_lines(text: str) -> Iterator[tuple[int, str]]:
             start, parts = 0, []
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(NamedTuple):
     text: str
     where: str
 

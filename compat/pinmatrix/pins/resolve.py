@@ -31,13 +31,15 @@ def resolve(
         # A trial of other pins. The result no longer follows uv.lock, and so does not claim to.
         terms = tuple(term for term in group.terms if not term.startswith("uv.lock"))
         group = structs.replace(group, uv_export=None, terms=terms)
-    options = ["--upgrade"] * upgrade if isinstance(upgrade, bool) else [f"-P{n}" for n in upgrade]
-    # uv would not notice a change in a file that setup.py reads.
-    options += ["--refresh"] * group.asks_back_end
+    options = ["--upgrade"] if upgrade is True else [f"-P{name}" for name in upgrade or ()]
+    if group.asks_back_end:  # uv would not notice a change in a file that setup.py reads.
+        options.append("--refresh")
+    make = _from_pins if group.uv_export is None else _from_uv_lock
     floor, running, newest = _pythons(project, group, previous)
     while True:
         try:
-            return _lock(Compiler(project, group, f"3.{floor}"), previous, options)
+            text = make(Compiler(project, group, f"3.{floor}"), previous, options)
+            return lockfile.make(group, f"3.{floor}", text)
         except NoSolutionError as error:
             # The pins may need a newer Python than the project does, or than this one.
             needed = map(int, re.findall(r"Python ?>=? ?3\.(\d+)", str(error)))
@@ -61,14 +63,12 @@ def _pythons(project: Project, group: Group, previous: str) -> tuple[int, int, i
     return first, running, allowed[-1]
 
 
-def _lock(compiler: Compiler, previous: str, options: list[str]) -> Lock:
-    group, root = compiler.group, compiler.project.root
-    if group.uv_export is not None:
-        return _from_uv_lock(compiler, previous, options)
+def _from_pins(compiler: Compiler, previous: str, options: list[str]) -> str:
+    group = compiler.group
     pins = [*group.pins, *group.unnamed, *SUITE_NEEDS]
     constraints = [*group.constraints, *(_lowest(compiler) if group.lowest else ())]
     text = compiler.run(pins, *options, constraints=constraints, preferred=_versions(previous))
-    return lockfile.make(group, compiler.python_floor, storable(text, root))
+    return storable(text, compiler.project.root)
 
 
 def _versions(text: str) -> list[str]:
@@ -95,22 +95,20 @@ def _lowest(compiler: Compiler) -> list[str]:
     }
     pins = [str(pin) for pin in [*parsed, *map(Requirement, SUITE_NEEDS)] if pin.name in bounded]
     # A release with no wheel for this Python seldom builds on it.
-    wheels = [f"--only-binary={name}" for name in sorted(bounded)]
+    binary = set(bounded)
     while True:
+        options = ["--resolution=lowest-direct", *(f"--only-binary={n}" for n in sorted(binary))]
         try:
-            text = compiler.run(
-                pins, "--resolution=lowest-direct", *wheels, constraints=group.constraints
-            )
+            text = compiler.run(pins, *options, constraints=group.constraints)
             return [pin for pin in _versions(text) if Requirement(pin).name in bounded]
         except NoSolutionError as error:
-            named = set(re.findall(r"\w[\w.-]*\w", str(error)))
-            rest = [each for each in wheels if each.partition("=")[2] not in named]
-            if rest == wheels:
+            blamed = binary.intersection(re.findall(r"\w[\w.-]*\w", str(error)))
+            if not blamed:
                 raise
-            wheels = rest
+            binary -= blamed
 
 
-def _from_uv_lock(compiler: Compiler, previous: str, options: list[str]) -> Lock:
+def _from_uv_lock(compiler: Compiler, previous: str, options: list[str]) -> str:
     """All that uv.lock has for the group, as it is, and what the suite needs besides."""
     group, root = compiler.group, compiler.project.root
     text = storable(uv_lock.export(compiler.project, group), root)
@@ -127,4 +125,4 @@ def _from_uv_lock(compiler: Compiler, previous: str, options: list[str]) -> Lock
         pin = line.partition(" --hash")[0]
         if pin not in has and Requirement(pin).name not in everywhere:
             text += line.replace(" --hash", " \\\n    --hash") + "\n"
-    return lockfile.make(group, compiler.python_floor, text)
+    return text

@@ -1,8 +1,6 @@
 """The project's own settings for uv: sources, indexes, conflicts, and what else shapes a lock."""
 
 import json
-from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -36,32 +34,25 @@ _REFUSED = ("target", "prefix", "no-emit-package")
 _ADDRESSES = ("index-url", "extra-index-url", "find-links")
 
 
-@dataclass(frozen=True)
 class ToolUv:
-    tree: Tree
-
-    @cached_property
-    def table(self) -> dict[str, Any]:
-        """Where there is a uv.toml, uv reads of [tool.uv] only what a uv.toml cannot hold."""
-        file = self.tree.folder / "uv.toml"
-        table = dig(self.tree.document, "tool.uv", dict)
-        if file.is_file():
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        table = dig(tree.document, "tool.uv", dict)
+        if (file := tree.folder / "uv.toml").is_file():
+            # Then uv reads of [tool.uv] only what a uv.toml cannot hold.
             table = {key: table[key] for key in _OF_THE_PROJECT if key in table}
             table |= files.read_toml(file)
-        return table | dig(table, "pip", dict)
-
-    @cached_property
-    def _sources(self) -> dict[str, Any]:
-        return {normal(name): each for name, each in dig(self.table, "sources", dict).items()}
+        self.table = table = table | dig(table, "pip", dict)
+        self._sources = {normal(name): each for name, each in dig(table, "sources", dict).items()}
+        self._indexes = dig(table, "index", list)
 
     def place(self, key: str) -> str:
         return place(self.tree.folder / "pyproject.toml", f"tool.uv.{key}")
 
     def sources(self, package: str, chosen: set[Choice]) -> list[dict[str, Any]]:
         """Those of a package that apply with these extras and groups."""
-        listed = self._sources.get(package, [])
         found = []
-        for source in listed if isinstance(listed, list) else [listed]:
+        for source in _as_list(self._sources.get(package, [])):
             if not isinstance(source, dict):
                 raise PinmatrixError(f"{self.place('sources')}: {package}'s source is not a table")
             if _choices(source) <= chosen:
@@ -69,7 +60,7 @@ class ToolUv:
         return found
 
     def index(self, name: str) -> dict[str, Any]:
-        known = {dig(each, "name", str): each for each in dig(self.table, "index", list)}
+        known = {dig(each, "name", str): each for each in self._indexes}
         if name not in known:
             message = f"{self.place('sources')}: there is no [[tool.uv.index]] named `{name}`"
             raise PinmatrixError(message, hint=nearest(name, filter(None, known)))
@@ -79,10 +70,11 @@ class ToolUv:
         return {**known[name], "url": url}
 
     def explicit(self) -> tuple[str, ...]:
-        listed = dig(self.table, "index", list)
-        return tuple(dig(each, "name", str) for each in listed if dig(each, "explicit", bool))
+        names = (dig(each, "name", str) for each in self._indexes if dig(each, "explicit", bool))
+        return tuple(names)
 
     def member(self, package: str) -> Path:
+        """The folder of a package of the workspace."""
         for pattern in dig(self.table, "workspace.members", list):
             for folder in sorted(self.tree.folder.glob(f"{pattern}/pyproject.toml")):
                 if normal(Tree.at(folder.parent).name) == package:
@@ -93,24 +85,33 @@ class ToolUv:
         sets = [each for each in dig(self.table, "conflicts", list) if isinstance(each, list)]
         return [{choice for item in each for choice in _choices(item)} for each in sets]
 
+    def check_conflicts(self, chosen: set[Choice], where: str) -> None:
+        for conflict in self.conflicts():
+            if len(together := sorted(conflict & chosen)) > 1:
+                names = " and ".join(f"the {kind} `{name}`" for kind, name in together)
+                message = f"{where}: {names} conflict, says {self.place('conflicts')}"
+                raise PinmatrixError(message, hint="give each a group of its own")
+
     def terms(self) -> list[str]:
+        """The settings that decide a lock's content, as its header lists them."""
         for key in filter(self.table.get, _REFUSED):
             message = f"{self.place(f'pip.{key}')}: uv's setting `{key}` would spoil every group"
             raise PinmatrixError(message, hint="remove it, and pass it to uv where you need it")
-        return [
-            redacted(f"{key} {each if isinstance(each, str) else json.dumps(each, default=str)}")
-            for key in _DECISIVE
-            if (value := self.table.get(key))
-            for each in (value if isinstance(value, list) else [value])
-        ]
+        terms = []
+        for key in filter(self.table.get, _DECISIVE):
+            for value in _as_list(self.table[key]):
+                text = value if isinstance(value, str) else json.dumps(value, default=str)
+                terms.append(redacted(f"{key} {text}"))
+        return terms
 
     def addresses(self) -> list[str]:
         """Of the indexes that every package may come from."""
-        shared = [
-            each for each in dig(self.table, "index", list) if not dig(each, "explicit", bool)
-        ]
-        listed = [str(self.table[key]) for key in _ADDRESSES if key in self.table]
-        return [dig(each, "url", str) for each in shared] + listed
+        urls = [dig(each, "url", str) for each in self._indexes if not dig(each, "explicit", bool)]
+        return urls + [str(self.table[key]) for key in _ADDRESSES if key in self.table]
+
+
+def _as_list(value: object) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 def _choices(table: object) -> set[Choice]:

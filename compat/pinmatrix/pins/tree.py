@@ -3,9 +3,7 @@
 import ast
 import configparser
 import hashlib
-import warnings
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +14,7 @@ from pinmatrix.base.config import dig, normal
 from pinmatrix.base.errors import PinmatrixError, shown
 from pinmatrix.base.settings import place
 from pinmatrix.pins.requirements import Line, RequirementsFiles, logical_lines
+from pinmatrix_suite.protocol import catalogue
 
 BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 _COMPUTED = object()
@@ -119,11 +118,11 @@ def short_digest(value: object) -> str:
 
 def syntax(file: Path) -> ast.Module:
     """Empty for a file that is missing, or that this Python cannot read."""
-    # Python's parser raises the last two for code that is nested too deeply.
-    unreadable = (PinmatrixError, SyntaxError, ValueError, RecursionError, MemoryError)
-    with suppress(*unreadable), warnings.catch_warnings(action="ignore"):
-        return ast.parse(files.read_bytes(file, 10 * files.MEGABYTE))
-    return ast.Module([], [])
+    try:
+        return catalogue.parse(files.read_bytes(file, 10 * files.MEGABYTE))
+    except (PinmatrixError, SyntaxError, ValueError, RecursionError, MemoryError):
+        # Python's parser raises the last two for code that is nested too deeply.
+        return ast.Module([], [])
 
 
 def constants(module: ast.Module) -> dict[str, Any]:
@@ -153,12 +152,12 @@ def _setup_py(file: Path) -> dict[str, Any]:
         for name, value in constants(module).items()
         if isinstance(value, str) or uses.count(name) == 2
     }
-    return {
-        each.arg or "**": named.get(ast.unparse(each.value), _literal(each.value))
-        for node in nodes
-        if isinstance(node, ast.Call) and ast.unparse(node.func).rpartition(".")[2] == "setup"
-        for each in node.keywords
-    }
+    found = {}
+    for node in nodes:
+        if isinstance(node, ast.Call) and ast.unparse(node.func).rpartition(".")[2] == "setup":
+            for each in node.keywords:
+                found[each.arg or "**"] = named.get(ast.unparse(each.value), _literal(each.value))
+    return found
 
 
 def _setup_cfg(file: Path) -> dict[str, Any]:

@@ -11,8 +11,6 @@ from collections.abc import Mapping
 
 from pinmatrix_suite.protocol.catalogue import LIBRARIES
 
-Release = tuple[int, int]
-
 # The minor release of 0.x, to the minor release of torch 2.x that it is built for.
 _BUILT_FOR = {
     "torchcodec": {1: 5, 2: 6, 3: 7, 4: 7, 5: 7, 6: 8, 7: 8, 8: 9, 9: 9, 10: 10, 11: 11},
@@ -22,7 +20,7 @@ _BUILT_FOR = {
 _STABLE_FROM = {"torchcodec": (2, 11), "torchvision": (2, 14)}
 
 
-def release(version: str) -> Release | None:
+def release(version: str) -> tuple[int, int] | None:
     found = re.match(r"(\d+)\.(\d+)", version)
     return (int(found[1]), int(found[2])) if found else None
 
@@ -39,12 +37,11 @@ def mismatch(companion: str, packages: Mapping[str, str]) -> str | None:
     if own is None or torch is None or own < (0, min(table)):
         return None
     if own > (0, max(table)):
-        fits, wanted = (
-            torch >= _STABLE_FROM[companion],
-            "{}.{} or later".format(*_STABLE_FROM[companion]),
-        )
+        major, minor = _STABLE_FROM[companion]
+        fits, wanted = torch >= (major, minor), f"{major}.{minor} or later"
     else:
-        fits, wanted = torch == (2, table[own[1]]), f"2.{table[own[1]]}"
+        minor = table[own[1]]
+        fits, wanted = torch == (2, minor), f"2.{minor}"
     return None if fits else f"{named} is built for torch {wanted}, not torch {packages['torch']}"
 
 
@@ -58,6 +55,7 @@ def pin_for(companion: str, torch_version: str) -> str | None:
 
 
 def rival_runtimes(packages: Mapping[str, str]) -> str | None:
+    """Why several builds of ONNX Runtime do not go together, if there are several."""
     rivals = [name for name in packages if re.fullmatch(LIBRARIES["onnxruntime"], name)]
     if len(rivals) < 2:
         return None

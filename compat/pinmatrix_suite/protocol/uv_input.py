@@ -23,12 +23,12 @@ class Manifest:
 
     def addresses(self) -> dict[str, str]:
         """Of each index, or of the mirror that UV_INDEX gives for it."""
-        mirrors = dict(entry.partition("=")[::2] for entry in _from_variable())
+        mirrors = dict(entry.split("=", 1) for entry in _uv_index() if "=" in entry)
         return {each["name"]: mirrors.get(each["name"]) or each["url"] for each in self.indexes}
 
     def variables(self) -> dict[str, str]:
         """uv would take every package from the mirror of an explicit index, so it sees none."""
-        kept = [each for each in _from_variable() if each.partition("=")[0] not in self.explicit]
+        kept = [each for each in _uv_index() if each.partition("=")[0] not in self.explicit]
         return {"UV_INDEX": " ".join(kept)} if "UV_INDEX" in os.environ else {}
 
     def write(self, folder: str, root: Path) -> list[str]:
@@ -44,11 +44,12 @@ class Manifest:
 
 
 def write(file: Path, text: str, root: Path) -> str:
+    """Gives local files their address under `root`. Returns the argument for uv."""
     file.write_text(text.replace(PROJECT_URL, root.as_uri()), "utf-8")
     return str(file)
 
 
-def _from_variable() -> list[str]:
+def _uv_index() -> list[str]:
     return os.environ.get("UV_INDEX", "").split()
 
 

@@ -21,10 +21,7 @@ Key = Literal["dependency-groups", "extras", "requirements"]
 _FILES = (
     "*requirements*.txt",
     "requirements/**/*.txt",
-    *(
-        f"{folder}/*requirements*.txt"
-        for folder in ("ci", "docker", "env", "envs", "test", "tests")
-    ),
+    *(f"{top}/*requirements*.txt" for top in ("ci", "docker", "env", "envs", "test", "tests")),
 )
 _LIBRARY = re.compile("|".join([*LIBRARIES.values(), "jax", "tensorflow(-cpu)?"]))
 _TOOLING = re.compile(
@@ -34,6 +31,8 @@ _TOOLING = re.compile(
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
+    """A place with pins, which may become a group."""
+
     key: Key
     # The name of the dependency group or extra, or the file's path. Empty for the project itself.
     entry: str
@@ -105,9 +104,9 @@ class Candidate:
 
 
 def exact(pin: Requirement) -> str:
-    return next(
-        (each.version.removesuffix(".*") for each in pin.specifier if "==" in each.operator), ""
-    )
+    """The version, or the series, that it pins. Empty for a range."""
+    versions = (each.version for each in pin.specifier if "==" in each.operator)
+    return next(versions, "").removesuffix(".*")
 
 
 def _exclude(first: Requirement, second: Requirement) -> bool:
@@ -123,23 +122,21 @@ def label(key: Key, entry: str) -> str:
 
 def read(project: Project) -> tuple[Candidate, list[Candidate], dict[str, str]]:
     """The project's own dependencies, the other candidates, and why any could not be read."""
-    own = Candidate("extras", "", _group(project, {"extras": (), "project_dependencies": True}))
+
+    def group(**settings: Any) -> Group:
+        return groups.from_settings(project, "candidate", GroupSettings(**settings))
+
+    own = Candidate("extras", "", group(extras=(), project_dependencies=True))
     found, unreadable = [], {}
     for key, entry in _places(project):
         try:
-            group = _group(
-                project, {key.replace("-", "_"): (entry,), "project_dependencies": False}
-            )
+            alone = group(project_dependencies=False, **{key.replace("-", "_"): (entry,)})
         except PinmatrixError as error:
             unreadable[label(key, entry)] = str(error)
             continue
         shared = frozenset(() if key == "requirements" else own.group.pins)
-        found.append(Candidate(key, entry, group, shared))
+        found.append(Candidate(key, entry, alone, shared))
     return own, found, unreadable
-
-
-def _group(project: Project, settings: dict[str, Any]) -> Group:
-    return groups.from_settings(project, "candidate", GroupSettings(**settings))
 
 
 def _places(project: Project) -> Iterator[tuple[Key, str]]:

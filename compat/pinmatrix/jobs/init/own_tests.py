@@ -13,6 +13,7 @@ _FOR_TESTS = re.compile(r"(dev-|ci-)?test(s|ing)?(-dev)?")
 
 
 def paths(project: Project) -> list[str]:
+    """The first of the usual places that has test files."""
     pytest = dig(project.document, "tool.pytest", dict)
     configured = dig(pytest, "testpaths", list) or dig(pytest, "ini_options.testpaths", list)
     for entries in (["tests/compat"], configured, ["tests"], ["test"]):
@@ -33,15 +34,10 @@ def gpu_markers(root: Path, folders: list[str]) -> dict[str, int]:
 def add_ons(candidates: list[Candidate]) -> list[Candidate]:
     """Where the tests' own dependencies are, and a requirements.txt that all stacks share."""
     named = [each for each in candidates if _FOR_TESTS.fullmatch(each.name)]
-    with_pytest = [
-        each
-        for each in candidates
-        if each.is_tooling and any(pin.name.startswith("pytest") for pin in each.pins)
-    ]
-    shared = [
-        each for each in candidates if each.entry == "requirements.txt" and not each.libraries
-    ]
-    return shared + (named or with_pytest)[:1]
+    tooling = [each for each in candidates if each.is_tooling]
+    with_pytest = [each for each in tooling if any(p.name.startswith("pytest") for p in each.pins)]
+    files = [each for each in candidates if each.entry == "requirements.txt"]
+    return [each for each in files if not each.libraries] + (named or with_pytest)[:1]
 
 
 def _test_files(folder: Path) -> list[Path]:

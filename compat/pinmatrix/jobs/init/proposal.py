@@ -1,6 +1,7 @@
 """The configuration that a repository's own files imply. It names places, and never a pin."""
 
 import re
+from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
@@ -44,33 +45,33 @@ def propose(project: Project) -> Proposal:
     tree = Tree(project.root, project.document)
     own, found, unreadable = candidates.read(project)
     stacks = Stacks(own, found, ToolUv(tree).conflicts())
-    stacks.choose()
     tests = list(project.settings.tests) if has_own_table(project) else own_tests.paths(project)
-    proposal = Proposal(tests=tests)
-    proposal.markers = own_tests.gpu_markers(project.root, proposal.tests)
-    add_ons = own_tests.add_ons(list(stacks.left_out)) if proposal.tests else []
+    proposal = Proposal(tests=tests, markers=own_tests.gpu_markers(project.root, tests))
+    add_ons = own_tests.add_ons(list(stacks.left_out)) if tests else []
     proposal.left_out = [LeftOut(label, f"unreadable: {why}") for label, why in unreadable.items()]
     proposal.left_out += [
         LeftOut(each.label, why) for each, why in stacks.left_out.items() if each not in add_ons
     ]
     proposal.notes += [f"The tests also get {each.label}." for each in add_ons]
-    python = _python(tree)
-    proposal.notes += [f"Python {python} is from .python-version."] if python else []
+    if python := _python(tree):
+        proposal.notes.append(f"Python {python} is from .python-version.")
     for stack, why in stacks.chosen.items():
         if _is_configured(project, stack):
             continue
-        settings = _settings(project, stack, own, add_ons) | ({"python": python} if python else {})
+        settings = _settings(project, stack, own, add_ons)
+        if python:
+            settings["python"] = python
         name = _free_name(project, stack.name, proposal)
         proposal.groups.append(ProposedGroup(name, stack.label, why, settings))
         if len(stacks.chosen) == 1 and _has_only_minimums([*stack.libraries, *own.libraries]):
             lowest = {key: value for key, value in settings.items() if key != "uv-lock"}
+            lowest["resolution"] = "lowest"
             why = "the same, at the lowest versions that the ranges allow"
             name = _free_name(project, "lowest", proposal)
-            lowest["resolution"] = "lowest"
             proposal.groups.append(ProposedGroup(name, stack.label, why, lowest))
     if any("uv-lock" in each.settings for each in proposal.groups):
         proposal.notes.append("`uv-lock = true` takes the versions from uv.lock.")
-    if stacks.chosen and not (proposal.tests or any(e.libraries for e in (own, *stacks.chosen))):
+    if stacks.chosen and not tests and not any(each.libraries for each in (own, *stacks.chosen)):
         proposal.notes.append("No library here has built-in checks: name your own in `tests`.")
     return proposal
 
@@ -113,22 +114,22 @@ def _has_only_minimums(libraries: list[Requirement]) -> bool:
 
 def _python(tree: Tree) -> str | None:
     file = tree.folder / ".python-version"
-    stated = (
-        re.search(r"^3\.(\d+)", files.read_text(file), re.MULTILINE) if file.is_file() else None
-    )
+    text = files.read_text(file) if file.is_file() else ""
+    stated = re.search(r"^3\.(\d+)", text, re.MULTILINE)
     return stated[0] if stated and int(stated[1]) in groups.pythons(tree) else None
 
 
 def _free_name(project: Project, name: str, proposal: Proposal) -> str:
     """One that no other group has, and whose lock would replace no file of the project's."""
-    name = re.sub(r"[^a-z0-9]+", "-", name).strip("-") or "default"
+    taken = set(map(normal, [*project.settings.groups, *project.tables.values()]))
+    taken |= {each.name for each in proposal.groups}
+    name = stem = re.sub(r"[^a-z0-9]+", "-", name).strip("-") or "default"
+    number = 1
+    while _is_foreign(lockfile.path(project, name)) or name in taken:
+        number += 1
+        name = f"{stem}-{number}"
+    return name
 
-    def is_taken(name: str) -> bool:
-        file = lockfile.path(project, name)
-        foreign = file.exists() and not lockfile.is_lock(files.read_text(file), file.name)
-        configured = map(normal, [*project.settings.groups, *project.tables.values()])
-        return foreign or name in [*configured, *(each.name for each in proposal.groups)]
 
-    return next(
-        each for each in (name, *(f"{name}-{n}" for n in range(2, 999))) if not is_taken(each)
-    )
+def _is_foreign(file: Path) -> bool:
+    return file.exists() and not lockfile.is_lock(files.read_text(file), file.name)

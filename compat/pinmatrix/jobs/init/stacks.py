@@ -1,7 +1,6 @@
 """Picks the candidates that are stacks of their own. A name alone never makes one."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 
 from packaging.requirements import Requirement
 
@@ -10,17 +9,13 @@ from pinmatrix.pins.tool_uv import Choice
 from pinmatrix_suite.protocol.catalogue import NEEDS_TORCH
 
 
-@dataclass
 class Stacks:
-    own: Candidate
-    candidates: list[Candidate]
-    conflicts: list[set[Choice]]
-    # Each with the reason.
-    chosen: dict[Candidate, str] = field(default_factory=dict)
-    left_out: dict[Candidate, str] = field(default_factory=dict)
+    """Sorts the candidates into `chosen` and `left_out`, each with the reason."""
 
-    def choose(self) -> None:
-        self.chosen = {each: why for each in self.candidates if (why := self._why_a_stack(each))}
+    def __init__(self, own: Candidate, candidates: list[Candidate], conflicts: list[set[Choice]]):
+        self.own, self.candidates, self.conflicts = own, candidates, conflicts
+        self.left_out: dict[Candidate, str] = {}
+        self.chosen = {each: why for each in candidates if (why := self._why_a_stack(each))}
         self._drop_extensions()
         self._drop_those_met()
         if not self.chosen:
@@ -36,11 +31,13 @@ class Stacks:
     def _why_a_stack(self, candidate: Candidate) -> str:
         if any(pin.url or exact(pin) for pin in candidate.libraries):
             return f"pins {_listed(candidate.libraries)}"
+        if candidate.is_tooling:
+            return ""
         others = [each for each in self.candidates if not each.is_tooling]
-        for other in others if candidate in others else ():
+        for other in others:
             if pins := candidate.disputes(other):
                 return f"pins {_listed(pins)}, unlike {other.label}"
-        for other in others if candidate in others else ():
+        for other in others:
             if candidate.libraries and self._conflict(candidate, other):
                 return f"has {_listed(candidate.libraries)}, and conflicts with {other.label}"
         return ""
@@ -70,14 +67,14 @@ class Stacks:
     def _choose_among_ranges(self) -> None:
         """For each set of libraries that the project itself lacks, the smallest way to get it."""
         have = {pin.name for pin in self.own.libraries}
-        seen = [set[str]()]
+        adds: dict[Candidate, set[str]] = {}
         for each in sorted(self.candidates, key=lambda each: (each.is_tooling, len(each.pins))):
             new = {pin.name for pin in each.libraries} - have
-            if new not in seen and not (each.is_tooling and (have or self.chosen)):
+            if new and new not in adds.values() and not (each.is_tooling and (have or adds)):
                 self.chosen[each] = f"has {_listed(each.libraries)}"
-                seen.append(new)
+                adds[each] = new
         # Beside the project's own torch, one optional runtime is a feature. Two are a choice.
-        optional = [e for e, new in zip(self.chosen, seen[1:], strict=True) if new - {*NEEDS_TORCH}]
+        optional = [each for each, new in adds.items() if new.difference(NEEDS_TORCH)]
         if have and len(optional) == 1:
             del self.chosen[optional[0]]
         if self.chosen:
@@ -92,4 +89,4 @@ class Stacks:
 
 def _listed(pins: Iterable[Requirement]) -> str:
     texts = list(dict.fromkeys(f"{pin.name}{pin.specifier}" for pin in pins))
-    return ", ".join(texts[:4]) + ", ..." * (len(texts) > 4)
+    return ", ".join(texts if len(texts) <= 4 else [*texts[:4], "..."])

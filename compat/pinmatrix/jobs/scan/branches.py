@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from pinmatrix.jobs.scan.conditions import EITHER, doubted
 from pinmatrix.jobs.scan.expressions import assign, condition, evaluate, last_name
-from pinmatrix.jobs.scan.flow import PIN_ERRORS, Attempt, Flow, Handler, response_of
+from pinmatrix.jobs.scan.flow import PIN_ERRORS, Attempt, Flow, Handler
 from pinmatrix.jobs.scan.frame import Frame, Names
 from pinmatrix.jobs.scan.references import Ref
-from pinmatrix.jobs.scan.values import NONE, Const, Foreign, Table, Test, Value, join
+from pinmatrix.jobs.scan.values import NONE, Const, Dict, Foreign, Test, Value, join
 
 _SWALLOWS = ("suppress", "raises", "assertRaises", "assertRaisesRegex")
 
@@ -19,40 +19,35 @@ class _Way(NamedTuple):
     has_ended: bool
 
 
-def _enter(frame: Frame, flow: Flow, names: Names) -> None:
+def _enter(frame: Frame, flow: Flow, names: Names | None) -> None:
     """The scope keeps its identity, since functions defined in it hold it."""
-    scope = frame.scopes[0]
-    if names is not scope:
-        scope.clear()
-        scope.update(names)
+    if names is not None:
+        frame.scopes[0].clear()
+        frame.scopes[0].update(names)
     frame.flow, frame.has_ended = flow, False
 
 
-def _walk(frame: Frame, flow: Flow, names: Names, body: list[ast.stmt]) -> _Way:
+def _walk(frame: Frame, flow: Flow, body: list[ast.stmt], names: Names | None = None) -> _Way:
     _enter(frame, flow, names)
     frame.run(body)
     return _Way(frame.flow, frame.scopes[0].copy(), frame.has_ended)
 
 
 def _meet(frame: Frame, start: Flow, ways: list[_Way], test: Test = EITHER) -> None:
+    """Goes on from where the ways join, with what any of them may have bound."""
     going = [way for way in ways if not way.has_ended]
     reach, doubts = 0, start.doubts
     for way in going:
         reach |= way.flow.reach
     if 0 < len(going) < len(ways):
         doubts = doubts.union(*(way.flow.doubts for way in going))
-    is_same = reach == start.reach and doubts == start.doubts
-    frame.flow = start if is_same else start._replace(reach=reach, doubts=doubts)
+    first, *others = going or ways
+    _enter(frame, start._replace(reach=reach, doubts=doubts), first.names)
     frame.has_ended = not going
-    scope, (first, *others) = frame.scopes[0], going or ways
-    scope.clear()
-    scope.update(first.names)
     for other in others:
-        changed = [
-            name for name, value in other.names.items() if first.names.get(name, ...) is not value
-        ]
+        changed = [n for n, value in other.names.items() if first.names.get(n, ...) is not value]
         for name in [*changed, *(first.names.keys() - other.names.keys())]:
-            scope[name] = _joined(name, going or ways, test)
+            frame.scopes[0][name] = _joined(name, going or ways, test)
 
 
 def _joined(name: str, ways: list[_Way], test: Test) -> Value:
@@ -69,10 +64,10 @@ def if_(frame: Frame, node: ast.If) -> None:
     while len(rest) == 1 and isinstance(link := rest[0], ast.If):
         test = condition(frame, link.test)
         flow, names = frame.flow, frame.scopes[0].copy()
-        ways.append(_walk(frame, flow.branch(test, True), frame.scopes[0], link.body))
+        ways.append(_walk(frame, flow.branch(test, True), link.body))
         _enter(frame, flow.branch(test, False), names)
         rest, doubts = link.orelse, doubts | test.doubts
-    ways.append(_walk(frame, frame.flow, frame.scopes[0], rest))
+    ways.append(_walk(frame, frame.flow, rest))
     _meet(frame, start, ways, Test(-1, -1, doubts))
 
 
@@ -85,13 +80,13 @@ def loop(frame: Frame, node: ast.For | ast.AsyncFor | ast.While) -> None:
         assign(frame, node.target, None)
     start, before, outer = frame.flow, frame.scopes[0].copy(), frame.jumps
     frame.jumps = []
-    body = _walk(frame, start.branch(test, True), frame.scopes[0], node.body)
+    body = _walk(frame, start.branch(test, True), node.body)
     left = [_Way(start._replace(reach=reach), names, False) for reach, names in frame.jumps]
     frame.jumps = outer
     _meet(frame, start, [_Way(start, before, False), body, *left])
     if node.orelse:
         here = _Way(frame.flow, frame.scopes[0].copy(), False)
-        _meet(frame, start, [here, _walk(frame, frame.flow, frame.scopes[0], node.orelse)])
+        _meet(frame, start, [here, _walk(frame, frame.flow, node.orelse)])
 
 
 def match(frame: Frame, node: ast.Match) -> None:
@@ -107,18 +102,17 @@ def match(frame: Frame, node: ast.Match) -> None:
                 captured[name] = None
         _enter(frame, start, before | captured)
         test = condition(frame, case.guard) if case.guard else EITHER
-        ways.append(_walk(frame, start.branch(test, True), frame.scopes[0], case.body))
+        ways.append(_walk(frame, start.branch(test, True), case.body))
     _meet(frame, start, ways)
 
 
 def try_(frame: Frame, node: ast.Try | ast.TryStar) -> None:
-    handlers = [_handler(frame, each) for each in node.handlers]
-    bodies = [(each.name, each.body) for each in node.handlers]
+    handlers = {_handler(frame, each): each for each in node.handlers}
     start = frame.flow
-    _attempt(frame, node.body, dict(zip(handlers, bodies, strict=True)), node.orelse)
+    _attempt(frame, node.body, handlers, node.orelse)
     if node.finalbody:
         after, has_ended = frame.flow, frame.has_ended
-        last = _walk(frame, start, frame.scopes[0], node.finalbody)
+        last = _walk(frame, start, node.finalbody)
         frame.flow, frame.has_ended = after, has_ended or last.has_ended
 
 
@@ -132,7 +126,7 @@ def with_(frame: Frame, node: ast.With | ast.AsyncWith) -> None:
         if isinstance(manager, ast.Call) and last_name(manager.func) in _SWALLOWS:
             errors |= set(map(last_name, manager.args))
     if errors:
-        _attempt(frame, node.body, {Handler(errors, "falls back"): (None, [])}, [])
+        _attempt(frame, node.body, {Handler(errors): ast.ExceptHandler(None, None, [])}, [])
     else:
         frame.run(node.body)
 
@@ -148,27 +142,28 @@ def _entered(frame: Frame, manager: Value) -> Value:
 def _attempt(
     frame: Frame,
     body: list[ast.stmt],
-    handlers: dict[Handler, tuple[str | None, list[ast.stmt]]],
+    handlers: dict[Handler, ast.ExceptHandler],
     orelse: list[ast.stmt],
 ) -> None:
     start, before = frame.flow, frame.scopes[0].copy()
     attempt = Attempt(list(handlers), start.depth)
     unknown, calls = frame.unknown_steps, frame.pinned_calls
     returned = len(frame.returns)
-    tried = _walk(frame, start._replace(attempts=(*start.attempts, attempt)), frame.scopes[0], body)
+    tried = _walk(frame, start._replace(attempts=(*start.attempts, attempt)), body)
     frame.returns[returned:] = [(m & ~attempt.stopped, v) for m, v in frame.returns[returned:]]
     is_foreseen, has_calls = unknown == frame.unknown_steps, calls != frame.pinned_calls
     flow = tried.flow._replace(reach=tried.flow.reach & ~attempt.stopped, attempts=start.attempts)
-    ways = [_walk(frame, flow, frame.scopes[0], orelse)]
-    ways[0] = ways[0]._replace(has_ended=ways[0].has_ended or tried.has_ended)
-    for handler, (name, statements) in handlers.items():
+    passed = _walk(frame, flow, orelse)
+    ways = [passed._replace(has_ended=passed.has_ended or tried.has_ended)]
+    for handler, clause in handlers.items():
         # A handler runs where the scan saw its error, and anywhere if other errors are likelier.
         is_for_pins = is_foreseen and (not has_calls or handler.errors <= PIN_ERRORS)
         reach = handler.taken | handler.possible if handler.taken or is_for_pins else start.reach
-        names = before | _edited(before, tried.names) | ({name: None} if name else {})
-        ways.append(
-            _walk(frame, start._replace(reach=reach, depth=start.depth + 1), names, statements)
-        )
+        names = before | _edited(before, tried.names)
+        if clause.name:
+            names[clause.name] = None
+        flow = start._replace(reach=reach, depth=start.depth + 1)
+        ways.append(_walk(frame, flow, clause.body, names))
     _meet(frame, start, ways)
 
 
@@ -179,27 +174,26 @@ def _edited(before: Names, after: Names) -> Names:
         for name, value in after.items()
         if not isinstance(value, Const)
         and not (isinstance(value, Ref) and value.missing)
-        and (name not in before or isinstance(value, Table))
+        and (name not in before or isinstance(value, Dict))
     }
 
 
 def _handler(frame: Frame, node: ast.ExceptHandler) -> Handler:
     kinds = node.type.elts if isinstance(node.type, ast.Tuple) else [node.type]
-    errors = {_error_name(frame, each) if each else "BaseException" for each in kinds}
-    raised = [each.exc for each in ast.walk(node) if isinstance(each, ast.Raise)]
-    is_new = any(each and last_name(each) != node.name for each in raised)
-    return Handler(
-        errors, response_of(errors, always_raises=_raises(node.body), raises_anew=is_new)
-    )
+    handler = Handler({_error_name(frame, each) if each else "BaseException" for each in kinds})
+    if _raises(node.body):
+        raised = [each.exc for each in ast.walk(node) if isinstance(each, ast.Raise)]
+        is_new = any(each and last_name(each) != node.name for each in raised)
+        # A broad handler that always raises was not written with a pin in mind.
+        handler.response = "translates" if is_new and not handler.is_broad else "passes it on"
+    return handler
 
 
 def _error_name(frame: Frame, node: ast.expr) -> str:
     value = evaluate(frame, node)
-    # A name that holds a tuple of errors may hold any.
-    is_alias = isinstance(node, ast.Name) and value is None
-    return (
-        "Exception" if is_alias else value.name if isinstance(value, Foreign) else last_name(node)
-    )
+    if isinstance(node, ast.Name) and value is None:
+        return "Exception"  # A name that holds a tuple of errors may hold any.
+    return value.name if isinstance(value, Foreign) else last_name(node)
 
 
 def _raises(body: list[ast.stmt]) -> bool:

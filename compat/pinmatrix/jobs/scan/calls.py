@@ -12,6 +12,7 @@ from pinmatrix.jobs.scan.values import (
     Choice,
     Class,
     Const,
+    Dict,
     Fact,
     Foreign,
     Forward,
@@ -19,7 +20,6 @@ from pinmatrix.jobs.scan.values import (
     Instance,
     Parameter,
     Partial,
-    Table,
     Value,
 )
 
@@ -33,9 +33,9 @@ def call(
     if isinstance(callee, Choice):
         _report_none(frame, callee, node)
         return frame.for_each(callee, lambda each: call(frame, each, arguments, node, depth))
-    table = arguments.keywords
-    if table.rest and callee is not None and not depth and frame.flow.live:
-        table.rest.forwards.append(Forward(callee, table.dropped, frame.flow))
+    keywords = arguments.keywords
+    if keywords.rest and callee is not None and not depth and frame.flow.live:
+        keywords.rest.forwards.append(Forward(callee, keywords.dropped, frame.flow))
     if isinstance(callee, Ref):
         return _call_pinned(frame, callee, arguments, node)
     if isinstance(callee, Foreign):
@@ -91,13 +91,12 @@ def _call_function(
     if function.is_private and frame.flow.live:
         function.callers.append(frame.flow)
     returned = function.returns
-    if (
-        function.forwards or function.again or isinstance(returned, Function)
-    ) and not function.is_entered:
+    arguments_matter = function.forwards or function.again or isinstance(returned, Function)
+    if arguments_matter and not function.is_entered:
         function.is_entered = True
-        keywords = arguments.keywords.keys
+        keys = arguments.keywords.keys
         given = dict(zip(function.positional, arguments.positional, strict=False))
-        given |= {name: key.value for name, key in keywords.items() if name in function.named}
+        given |= {name: key.value for name, key in keys.items() if name in function.named}
         _forward(frame, function, arguments.keywords, given, node, depth)
         if isinstance(returned, Function):
             returned = _enclosing(returned, given)
@@ -105,7 +104,7 @@ def _call_function(
             returned = function.again(given)
         function.is_entered = False
     # A function's own parameters mean nothing to its caller.
-    if isinstance(returned, Table) and returned.rest:
+    if isinstance(returned, Dict) and returned.rest:
         return replace(returned, rest=None)
     return None if isinstance(returned, Parameter) else returned
 
@@ -113,13 +112,13 @@ def _call_function(
 def _forward(
     frame: Frame,
     function: Function,
-    table: Table,
+    keywords: Dict,
     given: dict[str, Value],
     node: ast.expr,
     depth: int,
 ) -> None:
     """Checks the keywords that the function passes on, as if they went there directly."""
-    extra = {name: key for name, key in table.keys.items() if name not in function.named}
+    extra = {name: key for name, key in keywords.keys.items() if name not in function.named}
     forwards = list(function.forwards) if extra else []
     for forward in forwards:
         keys = {name: key for name, key in extra.items() if name not in forward.dropped}
@@ -127,7 +126,7 @@ def _forward(
         if keys and callee is not None:
             # Where there are several ways on, the caller's other arguments may choose one.
             has_rival = forward.flow.weak or any(_are_rivals(forward, each) for each in forwards)
-            passed = Arguments([], Table(keys, shared=table.shared), is_part=True)
+            passed = Arguments([], Dict(keys, shared=keywords.shared), is_part=True)
             with frame.under(frame.flow.entering(forward.flow._replace(weak=has_rival))):
                 call(frame, callee, passed, node, depth + 1)
 
@@ -152,7 +151,8 @@ def _report_none(frame: Frame, callee: Choice, node: ast.expr) -> None:
     """A name that a failed import or `getattr` left as None is called all the same."""
     only_none = -1
     for mask, option in callee.options:
-        only_none &= -1 if option == NONE else ~mask
+        if option != NONE:
+            only_none &= ~mask
     for _, ref in callee.options:
         if isinstance(ref, Ref) and (groups := ref.missing & only_none & frame.flow.reach):
             detail = "it is not there, and what stands in for it cannot be called"

@@ -7,21 +7,21 @@ import ast
 import operator
 import re
 from collections.abc import Callable
-from types import SimpleNamespace
 from typing import Any
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from pinmatrix.formats.snapshots import Symbol
 from pinmatrix.jobs.scan.references import Pins, Ref
 from pinmatrix.jobs.scan.values import (
     Choice,
     Class,
     Const,
+    Dict,
     Fact,
     Foreign,
     Function,
-    Table,
     Test,
     Value,
     text_of,
@@ -31,6 +31,8 @@ from pinmatrix.jobs.scan.values import (
 UNDECIDED = object()
 # and where the pin has no say, since the group lacks the package.
 ABSENT = object()
+
+EITHER, _TRUE, _FALSE = Test(-1, -1), Test(-1, 0), Test(0, -1)
 
 _ATTRIBUTES = {
     *("release", "major", "minor", "micro", "base_version", "public", "local"),
@@ -74,21 +76,23 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 
 
 def as_fact(value: Value, pins: Pins) -> Fact | None:
+    """The value on each group, if it is a plain one that the pin decides."""
     if isinstance(value, Fact):
         return value
     if isinstance(value, Ref) and value.name.endswith("__version__"):
-        kinds: dict[str, type[str]] = {"text": str, "version": SmartVersion}
-        texts = (
-            ABSENT if s is None else kinds[s.kind](s.text) if s.kind in kinds else UNDECIDED
-            for s in value.symbols
-        )
-        return Fact(tuple(texts), frozenset([value.root]))
+        return Fact(tuple(map(_version_of, value.symbols)), frozenset([value.root]))
     if isinstance(value, Choice) and value.is_pinned:
         inner = [(mask, as_fact(each, pins) or each) for mask, each in value.options]
         if all(isinstance(each, (Const, Fact)) for _, each in inner):
             roots = frozenset().union(*(e.roots for _, e in inner if isinstance(e, Fact)))
             return Fact(tuple(_only(inner, index) for index in range(len(pins.groups))), roots)
     return None
+
+
+def _version_of(symbol: Symbol | None) -> object:
+    if symbol is None:
+        return ABSENT
+    return {"text": symbol.text, "version": SmartVersion(symbol.text)}.get(symbol.kind, UNDECIDED)
 
 
 def _only(options: list[tuple[int, Value]], index: int) -> Any:
@@ -157,19 +161,6 @@ def _version(value: Any) -> Version:
     return Version(".".join(map(str, value)) if isinstance(value, tuple) else str(value))
 
 
-def signature_of(parameters: tuple[str, ...]) -> SimpleNamespace:
-    """Stands in for what `inspect` and a code object tell of a function."""
-    names = [name for each in parameters if (name := re.sub(r"^[*/]+|=.*", "", each))]
-    star = next((i for i, each in enumerate(parameters) if each[0] == "*"), len(parameters))
-    positional = names[: star - ("/" in parameters)]
-    return SimpleNamespace(
-        parameters=dict.fromkeys(names, True),
-        args=positional,
-        kwonlyargs=names[len(positional) :],
-        co_varnames=names,
-    )
-
-
 def truth(value: Value, pins: Pins) -> Test:
     """A literal may be either, since code out of view may have changed it."""
     if value is None:
@@ -193,15 +184,10 @@ def truth(value: Value, pins: Pins) -> Test:
     return Test(yes, no, fact.roots if is_in_doubt else frozenset())
 
 
-EITHER = Test(-1, -1)
-_TRUE, _FALSE = Test(-1, 0), Test(0, -1)
-
-
 def foreign_test(name: str, arguments: list[Value], pins: Pins) -> Test | None:
     """Another package's flag or helper, if by its words it tests the version of a pinned one."""
-    if "." not in name:
-        return None
-    if not _SOUNDS_LIKE_VERSION.search(helper := name.rpartition(".")[2].lower()):
+    helper = name.rpartition(".")[2].lower()
+    if "." not in name or not _SOUNDS_LIKE_VERSION.search(helper):
         return None
     texts = filter(None, map(text_of, arguments))
     words = {*helper.split("_"), *(re.split("[ <>=!~]", each)[0] for each in texts)}
@@ -216,8 +202,8 @@ def doubted(value: Value, test: Test) -> Value:
     """What a test that was not followed has chosen cannot be relied on."""
     if not test.doubts:
         return value
-    if isinstance(value, Table):
-        return Table({name: key for name, key in value.keys.items() if key.sure}, open=True)
+    if isinstance(value, Dict):
+        return Dict({name: key for name, key in value.keys.items() if key.sure}, open=True)
     return Test(-1, -1, test.doubts) if value is None or isinstance(value, Choice) else value
 
 

@@ -5,7 +5,6 @@ import re
 from functools import partial
 
 from pinmatrix.jobs.scan import calls, members
-from pinmatrix.jobs.scan.conditions import negated
 from pinmatrix.jobs.scan.expressions import condition, evaluate, last_name
 from pinmatrix.jobs.scan.flow import Attempt, Flow, Handler
 from pinmatrix.jobs.scan.frame import Frame, Names
@@ -17,11 +16,11 @@ from pinmatrix.jobs.scan.values import (
     Choice,
     Class,
     Const,
+    Dict,
     Foreign,
     Function,
     Instance,
     Parameter,
-    Table,
     Value,
     join,
 )
@@ -29,8 +28,9 @@ from pinmatrix.jobs.scan.values import (
 Definition = ast.FunctionDef | ast.AsyncFunctionDef
 
 _BINDINGS = {"staticmethod", "classmethod", "property"}
+# The outcome of its test under which each mark lets the body run.
 _SKIPS = {"skipif": False, "skipIf": False, "skipUnless": True}
-_EMPTY_BASES = ("object", "abc.ABC", "typing.Generic", "typing.Protocol")
+_EMPTY_BASES = tuple(map(Foreign, ("object", "abc.ABC", "typing.Generic", "typing.Protocol")))
 _LONGEST_PROBE = 40
 
 
@@ -43,7 +43,7 @@ def function(frame: Frame, node: Definition) -> None:
     decorators = {last_name(each).removeprefix("cached_") for each in node.decorator_list}
     binding = min(decorators & _BINDINGS, default="method")
     is_private = node.name.startswith("_") and not node.name.endswith("__")
-    made = Function(node.name, positional, named, binding, is_private or bool(frame.flow.function))
+    made = Function(positional, named, binding, is_private or bool(frame.flow.function))
     names: Names = {
         each.arg: annotated(frame, each.annotation) or Parameter(each.arg)
         for each in spec.posonlyargs + spec.args + spec.kwonlyargs
@@ -51,15 +51,20 @@ def function(frame: Frame, node: Definition) -> None:
     if spec.vararg:
         names[spec.vararg.arg] = None
     if spec.kwarg:
-        names[spec.kwarg.arg] = Table({}, open=True, rest=made)
+        names[spec.kwarg.arg] = Dict({}, open=True, rest=made)
     if frame.is_class_body and frame.cls and positional and binding != "staticmethod":
         names[positional[0]] = frame.cls if binding == "classmethod" else Instance(frame.cls)
     flow = flow._replace(attempts=_expected(node.decorator_list), depth=0, function=made)
-    outer = Frame(frame.world, frame.source, flow, frame.scopes[frame.is_class_body :], frame.cls)
+    outer = Frame(frame.world, frame.source, flow, _visible_within(frame), frame.cls)
     made.pending = partial(_finish, made, node, outer, names, annotated(frame, node.returns))
     frame.world.waiting.append(made)
     if "setter" not in decorators:
         frame.bind(node.name, made)
+
+
+def _visible_within(frame: Frame) -> list[Names]:
+    """What is defined in a class does not see the class's names."""
+    return frame.scopes[1:] if frame.is_class_body else frame.scopes[:]
 
 
 def _expected(decorators: list[ast.expr]) -> tuple[Attempt, ...]:
@@ -69,7 +74,7 @@ def _expected(decorators: list[ast.expr]) -> tuple[Attempt, ...]:
     if not causes:
         return ()
     errors = set(re.findall(r"\w+Error\b", ast.unparse(causes[0]))) or {"Exception"}
-    return (Attempt([Handler(errors, "falls back")], 0),)
+    return (Attempt([Handler(errors)], 0),)
 
 
 def _finish(made: Function, node: Definition, outer: Frame, names: Names, declared: Value) -> None:
@@ -132,13 +137,11 @@ def _class_named(frame: Frame, node: ast.expr) -> Value:
 def class_(frame: Frame, node: ast.ClassDef) -> None:
     flow = _decorate(frame, node.decorator_list)
     bases = [evaluate(frame, each) for each in node.bases]
-    bases = [
-        each for each in bases if not (isinstance(each, Foreign) and each.name in _EMPTY_BASES)
-    ]
+    bases = [each for each in bases if each not in _EMPTY_BASES]
     for keyword in node.keywords:
         evaluate(frame, keyword.value)
     cls = Class(_lineage(bases), has_several_bases=len(bases) > 1)
-    scopes = [cls.members, *frame.scopes[frame.is_class_body :]]
+    scopes = [cls.members, *_visible_within(frame)]
     Frame(frame.world, frame.source, flow, scopes, cls, is_class_body=True).run(node.body)
     if node.decorator_list or node.keywords:
         cls.members.setdefault("__init__", None)  # As `dataclass` does, either may supply one.
@@ -147,13 +150,11 @@ def class_(frame: Frame, node: ast.ClassDef) -> None:
 
 def _lineage(bases: list[Value]) -> list[Value]:
     """Depth first, with a shared base after all that share it: nearly always Python's order."""
-    bases = [_only_class(each) for each in bases]
-    walk = [each for base in bases for each in [base, *getattr(base, "bases", [])]]
-    return [
-        each
-        for i, each in enumerate(walk)
-        if each is None or all(each is not b for b in walk[i + 1 :])
-    ]
+    order: list[Value] = []
+    for base in map(_only_class, bases):
+        for each in [base, *base.bases] if isinstance(base, Class) else [base]:
+            order = [seen for seen in order if seen is None or seen is not each] + [each]
+    return order
 
 
 def _only_class(base: Value) -> Value:
@@ -171,7 +172,7 @@ def _decorate(frame: Frame, decorators: list[ast.expr]) -> Flow:
     for node in decorators:
         if isinstance(node, ast.Call) and node.args and last_name(node.func) in _SKIPS:
             test = condition(frame, node.args[0])
-            flow = flow.branch(test if _SKIPS[last_name(node.func)] else negated(test), True)
+            flow = flow.branch(test, _SKIPS[last_name(node.func)])
         else:
             calls.call(frame, evaluate(frame, node), Arguments([None], EMPTY), node)
     return flow

@@ -15,10 +15,10 @@ from pinmatrix.jobs.scan.values import (
     Choice,
     Class,
     Const,
+    Dict,
     Fact,
     Foreign,
     Key,
-    Table,
     Test,
     Value,
     join,
@@ -48,7 +48,7 @@ def assign(frame: Frame, target: ast.expr, value: Value) -> None:
         members.assign(frame, evaluate(frame, target.value), target.attr, value, target)
     elif isinstance(target, ast.Subscript):
         owner, key = evaluate(frame, target.value), evaluate(frame, target.slice)
-        if isinstance(owner, Table):
+        if isinstance(owner, Dict):
             dicts.rebind(frame, target.value, dicts.with_key(owner, key, value))
     elif isinstance(target, ast.Starred):
         assign(frame, target.value, None)
@@ -61,6 +61,7 @@ def assign(frame: Frame, target: ast.expr, value: Value) -> None:
 
 
 def last_name(node: ast.expr) -> str:
+    """`c` of `a.b.c`."""
     return node.id if isinstance(node, ast.Name) else getattr(node, "attr", "")
 
 
@@ -87,10 +88,10 @@ def _call(frame: Frame, node: ast.Call) -> Value:
     named = node.func
     if not isinstance(named, ast.Attribute):
         callee = evaluate(frame, named)
-    elif isinstance(owner := evaluate(frame, named.value), Table):
-        table, result = dicts.after_method(owner, named.attr, _arguments(frame, node))
-        if table is not owner:
-            dicts.rebind(frame, named.value, table)
+    elif isinstance(owner := evaluate(frame, named.value), Dict):
+        known, result = dicts.after_method(owner, named.attr, _arguments(frame, node))
+        if known is not owner:
+            dicts.rebind(frame, named.value, known)
         return result
     elif type(owner) in _PINNED and (fact := conditions.as_fact(owner, frame.world.pins)):
         given = _arguments(frame, node).positional
@@ -115,7 +116,7 @@ def _call_of_unknown(frame: Frame, node: ast.Call) -> Value:
     result = None
     for each in node.args + [keyword.value for keyword in node.keywords]:
         value = evaluate(frame, each)
-        if type(value) is Table and type(each) is ast.Name:
+        if type(value) is Dict and type(each) is ast.Name:
             if all(keyword.arg or keyword.value is not each for keyword in node.keywords):
                 dicts.share(frame, each, may_shrink=False)
         elif type(value) in _PINNED:
@@ -131,7 +132,7 @@ def _arguments(frame: Frame, node: ast.Call) -> Arguments:
         if not arguments.starred:
             arguments.positional.append(value)
     if node.keywords:
-        arguments.keywords = Table({})
+        arguments.keywords = Dict({})
     for keyword in node.keywords:
         value = evaluate(frame, keyword.value)
         if keyword.arg:
@@ -142,14 +143,14 @@ def _arguments(frame: Frame, node: ast.Call) -> Arguments:
 
 
 def _dict(frame: Frame, node: ast.Dict) -> Value:
-    table = Table({})
+    known = Dict({})
     for key, each in zip(node.keys, node.values, strict=True):
         name, value = key and text_of(evaluate(frame, key)), evaluate(frame, each)
         if isinstance(name, str):
-            table.keys[name] = Key(-1, value)
+            known.keys[name] = Key(-1, value)
         else:
-            table = dicts.merged(table, None if key else value)
-    return table
+            known = dicts.merged(known, None if key else value)
+    return known
 
 
 def _sequence(frame: Frame, node: ast.Tuple | ast.List | ast.Set) -> Value:
@@ -166,11 +167,11 @@ def _subscript(frame: Frame, node: ast.Subscript) -> Value:
     owner, key = evaluate(frame, node.value), evaluate(frame, node.slice)
     if owner is None:
         return None
-    if isinstance(owner, Table):
+    if isinstance(owner, Dict):
         name = text_of(key)
         if name is not None:
             found = owner.keys.get(name)
-            return found.value if found and not isinstance(found.value, (Const, Table)) else None
+            return found.value if found and not isinstance(found.value, (Const, Dict)) else None
         # A table of classes or functions to choose from.
         options = [(k.groups, k.value) for k in owner.keys.values() if isinstance(k.value, Ref)]
         return join([*options, (-1, None)]) if options else None
@@ -192,9 +193,8 @@ def _item(frame: Frame, owner: Value, key: Value) -> Value:
 
 
 def _slice(frame: Frame, node: ast.Slice) -> Value:
-    parts = [
-        evaluate(frame, each) if each else NONE for each in (node.lower, node.upper, node.step)
-    ]
+    given = node.lower, node.upper, node.step
+    parts = [evaluate(frame, each) if each else NONE for each in given]
     bounds = [each.value for each in parts if isinstance(each, Const)]
     return Const(slice(*bounds)) if len(bounds) == len(parts) else None
 
@@ -213,7 +213,7 @@ def _binary(frame: Frame, node: ast.BinOp) -> Value:
 
 
 def combine(frame: Frame, operation: ast.operator, left: Value, right: Value) -> Value:
-    if isinstance(operation, ast.BitOr) and (isinstance(left, Table) or isinstance(right, Table)):
+    if isinstance(operation, ast.BitOr) and (isinstance(left, Dict) or isinstance(right, Dict)):
         return dicts.merged(dicts.merged(EMPTY, left), right)
     for operand in (left, right):
         if isinstance(operand, Ref) and _is_tensor(operand):
@@ -264,7 +264,7 @@ def _short_circuit(frame: Frame, node: ast.BoolOp) -> tuple[Test, list[tuple[int
 
 def _boolean(frame: Frame, node: ast.BoolOp) -> Value:
     test, options = _short_circuit(frame, node)
-    if isinstance(node.op, ast.Or) and any(isinstance(v, (Table, Ref, Choice)) for _, v in options):
+    if isinstance(node.op, ast.Or) and any(isinstance(v, (Dict, Ref, Choice)) for _, v in options):
         # Where an earlier operand was None, it is not the result.
         earlier = [(mask, _unless_none(value)) for mask, value in options[:-1]]
         return join([*earlier, options[-1]])
@@ -318,7 +318,7 @@ def _comprehension(
             evaluate(frame, each)
     frame.scopes.pop(0)
     if isinstance(node, ast.DictComp):
-        return dicts.filtered(source, node) if isinstance(source, Table) else dicts.UNKNOWN
+        return dicts.filtered(source, node) if isinstance(source, Dict) else dicts.UNKNOWN
     if not isinstance(source, Fact):
         return None
     first = node.generators[0]

@@ -7,8 +7,6 @@ from typing import Literal, NamedTuple
 
 from pinmatrix.jobs.scan.values import Function, Partial, Test
 
-Response = Literal["falls back", "translates", "passes it on"]
-
 _BROAD = {"Exception", "BaseException"}
 _PARENTS = {"ModuleNotFoundError": "ImportError", "NotImplementedError": "RuntimeError"}
 # What a pin's lack of something raises.
@@ -18,7 +16,7 @@ PIN_ERRORS = {"ImportError", "ModuleNotFoundError", "AttributeError", "TypeError
 @dataclass(eq=False)
 class Handler:
     errors: set[str]
-    response: Response
+    response: Literal["falls back", "translates", "passes it on"] = "falls back"
     # The groups on which the scan saw the body raise into it.
     taken: int = 0
     # Those on which an import that the snapshot says nothing about may do so.
@@ -70,6 +68,7 @@ class Flow(NamedTuple):
         )
 
     def catcher(self, error: str) -> tuple[Attempt, Handler] | None:
+        """The innermost `try` that does more with the error than pass it on."""
         for attempt in reversed(self.attempts):
             handler = next((each for each in attempt.handlers if each.catches(error)), None)
             if handler and handler.response != "passes it on":
@@ -86,10 +85,3 @@ class Flow(NamedTuple):
             depth=self.depth + inner.depth,
             weak=self.weak or inner.weak,
         )
-
-
-def response_of(errors: set[str], *, always_raises: bool, raises_anew: bool) -> Response:
-    """A broad handler that always raises was not written with a pin in mind."""
-    if not always_raises:
-        return "falls back"
-    return "translates" if raises_anew and errors.isdisjoint(_BROAD) else "passes it on"

@@ -73,8 +73,8 @@ class Frame:
         old = [(self.world.pins.all, names[name])] if name in names else []
         names[name] = join([*old, (self.flow.reach, value)])
 
-    def site(self, line: int, column: int) -> Site:
-        return Site(self.source, line, column)
+    def site(self, node: ast.expr | ast.stmt | ast.alias) -> Site:
+        return Site(self.source, node.lineno, node.col_offset)
 
     @contextmanager
     def under(self, flow: Flow) -> Iterator[None]:
@@ -90,8 +90,7 @@ class Frame:
         flow, results = self.flow, []
         for mask, option in options:
             weak = flow.weak or sum(bool(mask & other) for other, _ in options) > 1
-            with self.under(
-                flow._replace(live=flow.live & mask, reach=flow.reach & mask, weak=weak)
-            ):
+            narrowed = flow._replace(live=flow.live & mask, reach=flow.reach & mask, weak=weak)
+            with self.under(narrowed):
                 results.append((mask, act(option)))
         return join(results) if results else None

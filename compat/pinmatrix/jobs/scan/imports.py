@@ -26,7 +26,7 @@ def from_(frame: Frame, node: ast.ImportFrom) -> None:
             continue
         value = members.look_up(module, alias.name, frame.world.pins)
         if isinstance(module, Ref) and isinstance(value, Ref):
-            uses.reference(frame, value, frame.site(alias.lineno, alias.col_offset), "ImportError")
+            uses.reference(frame, value, frame.site(alias), "ImportError")
             if module.missing:
                 # So that a use of it knows where it is lacking, with no second finding here.
                 value = replace(value, missing=value.missing | module.missing)
@@ -38,12 +38,12 @@ def _load(frame: Frame, name: str, level: int, node: ast.alias | ast.stmt) -> Va
     if not isinstance(module, Ref):
         frame.unknown_steps += 1
         return module
-    uses.reference(frame, module, frame.site(node.lineno, node.col_offset), "ModuleNotFoundError")
+    uses.reference(frame, module, frame.site(node), "ModuleNotFoundError")
     # A group that does not pin the package may have it or not.
     if caught := frame.flow.catcher("ModuleNotFoundError"):
-        caught[1].possible |= frame.flow.reach & (
-            ~pins.having(module.root) | module.where(lambda s: bool(s.unread))
-        )
+        _, handler = caught
+        unsure = ~pins.having(module.root) | module.where(lambda s: bool(s.unread))
+        handler.possible |= frame.flow.reach & unsure
     return module
 
 

@@ -66,10 +66,7 @@ class Ledger:
 
     def result(self, files: int, unread: list[Unread], ignore: tuple[str, ...]) -> Scan:
         findings, silenced = self._findings(ignore)
-        references, calls = (
-            {site: use for site, use in uses.items() if site.source.is_asked_for}
-            for uses in (self.references, self.calls)
-        )
+        references, calls = _asked_for(self.references), _asked_for(self.calls)
         with_keywords: dict[str, list[Use]] = {}
         for use in calls.values():
             if use.has_keywords:
@@ -132,9 +129,8 @@ class Ledger:
             reason = f"on {where}, {failure.detail}, under a test of the pin that was not followed"
         else:
             return False
-        self.note(
-            self.references if failure.kind == "missing" else self.calls, site, failure.ref, reason
-        )
+        uses = self.references if failure.kind == "missing" else self.calls
+        self.note(uses, site, failure.ref, reason)
         return True
 
     def _unloaded(self) -> Iterator[str]:
@@ -154,10 +150,8 @@ def _levels(flow: Flow, failure: Failure) -> Iterator[tuple[Level, int, str]]:
         groups &= flow.reach
         if not (caught := flow.catcher(failure.error)):
             exposed = groups & _exposed(flow.function, failure.error, set())
-            levels += [
-                ("breaks", exposed, ""),
-                ("guarded", groups & ~exposed, "; its callers guard it"),
-            ]
+            levels.append(("breaks", exposed, ""))
+            levels.append(("guarded", groups & ~exposed, "; its callers guard it"))
         elif caught[1].response == "falls back":
             levels.append(("guarded", groups, f"; the {failure.error} is caught"))
         elif flow.function or failure.kind != "missing":
@@ -178,6 +172,10 @@ def _exposed(function: Function | None, error: str, seen: set[Function]) -> int:
         if not caught or caught[1].response != "falls back" or caught[1].is_broad:
             groups |= caller.reach & _exposed(caller.function, error, seen)
     return groups
+
+
+def _asked_for(uses: dict[Site, Use]) -> dict[Site, Use]:
+    return {site: use for site, use in uses.items() if site.source.is_asked_for}
 
 
 def _count(uses: list[Use]) -> Count:

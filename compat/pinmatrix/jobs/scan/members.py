@@ -1,23 +1,27 @@
 """`value.name`, read and assigned."""
 
 import ast
+from types import SimpleNamespace
 
+from pinmatrix.formats.snapshots import Signature
 from pinmatrix.jobs.scan import conditions, uses
 from pinmatrix.jobs.scan.frame import Frame
+from pinmatrix.jobs.scan.ledger import Site
 from pinmatrix.jobs.scan.references import Pins, Ref
+from pinmatrix.jobs.scan.signatures import Parameters
 from pinmatrix.jobs.scan.values import (
     EMPTY,
     NONE,
     Arguments,
     Choice,
     Class,
+    Dict,
     Fact,
     Foreign,
     Function,
     Instance,
     Module,
     Partial,
-    Table,
     Value,
     join,
 )
@@ -28,7 +32,8 @@ def read(frame: Frame, owner: Value, name: str, node: ast.expr) -> Value:
         return frame.for_each(owner, lambda option: read(frame, option, name, node))
     value = look_up(owner, name, frame.world.pins)
     if isinstance(value, Ref) and _is_looked_up_in_pin(owner, name, value):
-        uses.reference(frame, value, frame.site(node.end_lineno or node.lineno, node.col_offset))
+        site = Site(frame.source, node.end_lineno or node.lineno, node.col_offset)
+        uses.reference(frame, value, site)
     return value
 
 
@@ -64,7 +69,7 @@ def look_up(owner: Value, name: str, pins: Pins) -> Value:
 
 def constructor(cls: Class, pins: Pins) -> Value:
     cls.finish(every_method=False)
-    if any(isinstance(each, Table) and each.rest for each in cls.fields.values()):
+    if any(isinstance(each, Dict) and each.rest for each in cls.fields.values()):
         cls.finish(every_method=True)  # It keeps its `**kwargs` for one of them.
     return _inherited([cls, *cls.bases], "__init__", pins, Instance(cls), cls.has_several_bases)
 
@@ -126,19 +131,30 @@ def assign(frame: Frame, owner: Value, name: str, value: Value, node: ast.expr) 
         frame.add_option(owner.names, name, value)
     elif isinstance(owner, Ref) and (ref := frame.world.pins.member(owner, name)):
         ledger = frame.world.ledger
-        if not (sealed := owner.where(lambda symbol: symbol.sealed)):
-            ledger.patched |= set() if owner.weak else {ref.name}
+        sealed = owner.where(lambda symbol: symbol.sealed)
+        if not sealed and not owner.weak:
+            ledger.patched.add(ref.name)
         elif ref.missing & sealed:
             failure = uses.missing(ref, ref.missing & sealed, "AttributeError")
-            ledger.fail(frame.site(node.lineno, node.col_offset), frame.flow, failure)
+            ledger.fail(frame.site(node), frame.flow, failure)
 
 
 def signature(function: Ref, pins: Pins) -> Fact:
+    """What `inspect` and a code object tell of a function, on each group."""
     parts: list[object] = [conditions.ABSENT] * len(pins.groups)
     for index, symbol in function.each():
         target = pins.snapshots[index].constructor(symbol) if symbol.kind == "class" else symbol
         is_known = target.source == "code" and target.signatures
-        parts[index] = (
-            conditions.signature_of(target.signatures[0]) if is_known else conditions.UNDECIDED
-        )
+        parts[index] = _inspected(target.signatures[0]) if is_known else conditions.UNDECIDED
     return Fact(tuple(parts), frozenset([function.root]))
+
+
+def _inspected(signature: Signature) -> SimpleNamespace:
+    names = [each.lstrip("*").partition("=")[0] for each in signature if each not in ("*", "/")]
+    positional = Parameters(signature).positional
+    return SimpleNamespace(
+        parameters=dict.fromkeys(names, True),
+        args=positional,
+        kwonlyargs=names[len(positional) :],
+        co_varnames=names,
+    )

@@ -27,7 +27,7 @@ Probe = Callable[[Frame, list[Value], ast.expr], Value]
 def call(frame: Frame, name: str, arguments: Arguments, node: ast.expr) -> Value:
     pins, values = frame.world.pins, arguments.positional
     if probe := _PROBES.get(name):
-        return probe(frame, [*values, None, None][: max(len(values), 2)], node)
+        return probe(frame, values + [None] * (2 - len(values)), node)  # Each reads two at least.
     if name in ("dict", "collections.OrderedDict"):
         return dicts.made_from(arguments)
     if name == "super":
@@ -63,12 +63,10 @@ def _has(ref: Ref) -> Test:
 
 
 def _hasattr(frame: Frame, values: list[Value], node: ast.expr) -> Value:
-    owner = values[0]
+    owner, name = values[:2]
     if isinstance(owner, Choice):
-        return join(
-            (mask, _hasattr(frame, [each, values[1]], node)) for mask, each in owner.options
-        )
-    if ref := _member(frame, owner, values[1]):
+        return join((mask, _hasattr(frame, [each, name], node)) for mask, each in owner.options)
+    if ref := _member(frame, owner, name):
         # An object's attribute that its class merely may assign proves nothing.
         return None if ref.bound and not ref.missing else _has(ref)
     return None
@@ -79,14 +77,14 @@ def _getattr(frame: Frame, values: list[Value], node: ast.expr) -> Value:
     if name is None:
         frame.asks_about_pins = True
         if isinstance(owner, Ref) and owner.is_a("module") and frame.flow.live:
-            ledger, site = frame.world.ledger, frame.site(node.lineno, node.col_offset)
-            ledger.note(ledger.references, site, owner, "the member's name is computed")
+            ledger = frame.world.ledger
+            ledger.note(ledger.references, frame.site(node), owner, "the member's name is computed")
         return None
     if len(values) < 3:
         return members.read(frame, owner, name, node)
     if not isinstance(owner, Ref) or not (ref := _member(frame, owner, values[1])):
         return None
-    default = Attempt([Handler({"AttributeError"}, "falls back")], frame.flow.depth)
+    default = Attempt([Handler({"AttributeError"})], frame.flow.depth)
     with frame.under(frame.flow._replace(attempts=(default,))):
         members.read(frame, owner, name, node)
     test = _has(ref)
@@ -125,7 +123,8 @@ def _module(frame: Frame, name: Value) -> Ref | None:
 def _import_module(frame: Frame, values: list[Value], node: ast.expr) -> Value:
     if ref := _module(frame, values[0]):
         uses.reference(frame, ref, uses.site_of(frame, node), "ModuleNotFoundError")
-    frame.unknown_steps += ref is None
+    else:
+        frame.unknown_steps += 1
     return ref
 
 

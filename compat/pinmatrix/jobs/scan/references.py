@@ -1,10 +1,10 @@
 """All the groups' snapshots as one library, in which a name has a meaning on each group.
 
-A set of groups is a bit mask, so that one walk over the code serves them all.
+A set of groups is a bit mask, so that one walk over the code serves them all. -1 is every group.
 """
 
 import re
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -36,8 +36,7 @@ class Ref:
     # Where merely naming it warns.
     deprecated: int = field(init=False)
     kinds: set[str] = field(init=False)
-    # What is already worked out about its members, and about calls of it.
-    steps: dict[str, "Ref | None"] = field(default_factory=dict)
+    # What is already worked out about calls of it.
     calls: dict[Hashable, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -52,7 +51,7 @@ class Ref:
                 yield index, symbol
 
     def where(self, test: Callable[[Symbol], bool]) -> int:
-        return sum(1 << index for index, symbol in self.each() if test(symbol))
+        return mask_of(index for index, symbol in self.each() if test(symbol))
 
     def is_a(self, kind: str) -> bool:
         return kind in self.kinds
@@ -63,15 +62,20 @@ class Pins:
         self.groups, self.snapshots = list(snapshots), list(snapshots.values())
         self.all = (1 << len(snapshots)) - 1
         self.roots = {root for snapshot in self.snapshots for root in snapshot.roots}
+        # Not only for speed: the scan tells whether two Refs are the same by their identity.
         self.module = cache(self._module)
+        self.member = cache(self._member)
+        self.instance = cache(self._instance)
+        self.loosened = cache(_loosened)
+        self.result = cache(self._result)
+        self._returned = cache(self._instances)
         self._operators = cache(self._operator_names)
-        self._returned: dict[tuple[str, ...], Ref] = {}
 
     def names(self, mask: int) -> list[str]:
         return [name for index, name in enumerate(self.groups) if mask >> index & 1]
 
     def having(self, root: str) -> int:
-        return sum(1 << i for i, snapshot in enumerate(self.snapshots) if root in snapshot.roots)
+        return mask_of(i for i, snapshot in enumerate(self.snapshots) if root in snapshot.roots)
 
     def _module(self, name: str) -> Ref:
         """What `import name` loads."""
@@ -85,18 +89,12 @@ class Pins:
             ref.blind = ref.blind or above.blind or (_may_appear(above) if unsure else "")
         return ref
 
-    def member(self, owner: Ref, name: str) -> Ref | None:
-        """None for a member of an object's attribute whose type is unknown."""
-        if name not in owner.steps:
-            owner.steps[name] = self._member(owner, name)
-        return owner.steps[name]
-
     def _member(self, owner: Ref, name: str) -> Ref | None:
+        """None for a member of an object's attribute whose type is unknown."""
         known = owner.where(lambda s: s.kind in ("module", "class", "instance") and not s.unread)
-        is_object = owner.is_a("instance")
         if name.startswith("__") and name.endswith("__"):
-            known &= -any(self.snapshots[i].member(s, name) for i, s in owner.each())
-            if not known:
+            is_listed = any(self.snapshots[i].member(s, name) for i, s in owner.each())
+            if not (known and is_listed):
                 return None  # A snapshot lists few of these.
         if not known and (owner.bound or owner.is_a("function")):
             return None
@@ -105,7 +103,7 @@ class Pins:
             for index, symbol in enumerate(owner.symbols)
         )
         full = f"{owner.name}.{name}"
-        ref = Ref(full, symbols, weak=owner.weak, bound=is_object)
+        ref = Ref(full, symbols, weak=owner.weak, bound=owner.is_a("instance"))
         ref.blind = _unread(full, symbols) or owner.blind
         if owner.present & ~known and not ref.blind:
             ref.blind = f"the members of {owner.name} are unknown"
@@ -125,11 +123,8 @@ class Pins:
         new = snapshot.member(symbol, "__new__") if symbol.kind == "instance" else None
         if new and new.source == "code" and "builtins:tuple" not in symbol.bases:
             return True  # It may give an object of another class.
-        return any(
-            not meta.startswith(_PLAIN_METACLASSES)
-            for meta in (each.metaclass for each in snapshot.lineage(symbol))
-            if meta
-        )
+        metaclasses = (each.metaclass for each in snapshot.lineage(symbol) if each.metaclass)
+        return not all(each.startswith(_PLAIN_METACLASSES) for each in metaclasses)
 
     def _look_up(self, index: int, owner: Symbol, name: str) -> Symbol | None:
         if not owner.key.startswith("torch.ops") or ":" in owner.key:
@@ -147,33 +142,30 @@ class Pins:
             names |= {packet, f"{packet}.{overload or 'default'}"}
         return names
 
-    def instance(self, cls: Ref, *, weak: bool) -> Ref | None:
-        if (step := f"({weak})") not in cls.steps:
-            keys = [s.key if s and s.kind == "class" else "" for s in cls.symbols]
-            cls.steps[step] = self._instances(cls.name, keys, weak) if any(keys) else None
-        return cls.steps[step]
+    def _instance(self, cls: Ref, *, weak: bool) -> Ref | None:
+        keys = tuple(s.key if s and s.kind == "class" else "" for s in cls.symbols)
+        return self._instances(cls.name, keys, weak) if any(keys) else None
 
-    def loosened(self, ref: Ref) -> Ref | None:
-        """An object that is likely, but not sure, to be of the same class."""
-        if "~" not in ref.steps:
-            ref.steps["~"] = ref if ref.weak else Ref(ref.name, ref.symbols, weak=True)
-        return ref.steps["~"]
-
-    def result(self, callee: Ref) -> Ref | None:
+    def _result(self, callee: Ref) -> Ref | None:
         """What a call gives, if the package declares that."""
-        if "()" not in callee.steps:
-            keys = tuple(symbol.returns if symbol else "" for symbol in callee.symbols)
-            if any(keys) and keys not in self._returned:
-                name = next(filter(None, keys)).replace(":", ".")
-                self._returned[keys] = self._instances(name, list(keys), weak=True)
-            callee.steps["()"] = self._returned.get(keys) or self.instance(callee, weak=False)
-        return callee.steps["()"]
+        keys = tuple(symbol.returns if symbol else "" for symbol in callee.symbols)
+        if declared := next(filter(None, keys), ""):
+            return self._returned(declared.replace(":", "."), keys, weak=True)
+        return self.instance(callee, weak=False)
 
-    def _instances(self, name: str, keys: list[str], weak: bool) -> Ref:
+    def _instances(self, name: str, keys: tuple[str, ...], weak: bool) -> Ref:
         pairs = zip(self.snapshots, keys, strict=True)
-        return Ref(
-            name, tuple(s.symbol(key + "()") if key else None for s, key in pairs), weak=weak
-        )
+        symbols = tuple(snapshot.symbol(f"{key}()") if key else None for snapshot, key in pairs)
+        return Ref(name, symbols, weak=weak)
+
+
+def mask_of(indexes: Iterable[int]) -> int:
+    return sum(1 << index for index in indexes)
+
+
+def _loosened(ref: Ref) -> Ref:
+    """An object that is likely, but not sure, to be of the same class."""
+    return ref if ref.weak else Ref(ref.name, ref.symbols, weak=True)
 
 
 def _unread(name: str, symbols: tuple[Symbol | None, ...]) -> str:

@@ -1,7 +1,5 @@
 """Whether a function of a pinned package takes a call."""
 
-from dataclasses import dataclass, field
-from functools import cache
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -31,13 +29,38 @@ class Verdict(NamedTuple):
     weak: bool = False
 
 
-@dataclass
-class _Shape:
-    positional: list[str] = field(default_factory=list)
-    named: set[str] = field(default_factory=set)
-    required: list[str] = field(default_factory=list)
-    any_positional: bool = False
-    any_keyword: bool = False
+class Parameters:
+    """A signature, parsed."""
+
+    def __init__(self, signature: Signature) -> None:
+        self.positional: list[str] = []
+        # Those that can be passed by keyword.
+        self.named: set[str] = set()
+        self.required: list[str] = []
+        self.defaults: dict[str, str] = {}
+        self.more_positional = self.more_keywords = is_keyword_only = False
+        for parameter in signature:
+            name, equals, default = parameter.partition("=")
+            if name == "/":
+                self.named.clear()
+            elif name.startswith("**"):
+                self.more_keywords = True
+            elif name.startswith("*"):
+                is_keyword_only = True
+                self.more_positional |= name != "*"
+            else:
+                self.named.add(name)
+                if not is_keyword_only:
+                    self.positional.append(name)
+                if equals:
+                    self.defaults[name] = default
+                else:
+                    self.required.append(name)
+
+
+def parameters_of(function: Symbol) -> list[Parameters]:
+    """Of each overload."""
+    return [Parameters(signature) for signature in function.signatures]
 
 
 def target_of(snapshot: Snapshot, symbol: Symbol) -> Symbol:
@@ -62,21 +85,22 @@ def target_of(snapshot: Snapshot, symbol: Symbol) -> Symbol:
 
 
 def _takes_anything(function: Symbol) -> bool:
-    return any(_shape(signature).any_keyword for signature in function.signatures)
+    return any(each.more_keywords for each in parameters_of(function))
 
 
 def judge(target: Symbol, call: Call) -> Verdict:
     if not target.signatures:
         return Verdict(text="its signature is unknown")
-    shapes = [_shape(signature) for signature in target.signatures]
+    overloads = parameters_of(target)
+    named = {name for each in overloads for name in each.named}
     if target.source != "code" and target.key.startswith("torch"):
-        call = call._replace(keywords=tuple(_in_torch(name, shapes) for name in call.keywords))
-    verdicts = [_bind(shape, call) for shape in shapes]
+        call = call._replace(keywords=tuple(_in_torch(name, named) for name in call.keywords))
+    verdicts = [_bind(each, call) for each in overloads]
     if accepted := [verdict for verdict in verdicts if verdict.kind is None]:
         return min(accepted, key=lambda verdict: verdict.text)
     is_guess = target.source == "guess"
-    unknown = [n for n in call.keywords if not any(n in s.named or s.any_keyword for s in shapes)]
-    if unknown:
+    unknown = [name for name in call.keywords if name not in named]
+    if unknown and not any(each.more_keywords for each in overloads):
         return Verdict("keyword", no_keyword(unknown), tuple(unknown), is_guess)
     if len(set(verdicts)) == 1:
         return verdicts[0]._replace(weak=is_guess)
@@ -89,44 +113,24 @@ def no_keyword(names: list[str]) -> str:
     return "it takes no keyword " + " or ".join(f"`{name}`" for name in names)
 
 
-def _in_torch(name: str, shapes: list[_Shape]) -> str:
-    is_own = any(name in shape.named for shape in shapes)
+def _in_torch(name: str, named: set[str]) -> str:
     other = _NUMPY_NAMES.get(name, name)
-    return other if not is_own and any(other in shape.named for shape in shapes) else name
+    return other if name not in named and other in named else name
 
 
-def _bind(shape: _Shape, call: Call) -> Verdict:
-    if call.positional > (most := len(shape.positional)) and not shape.any_positional:
-        text = f"it takes at most {most} positional argument{'s' * (most != 1)}"
+def _bind(takes: Parameters, call: Call) -> Verdict:
+    if call.positional > (most := len(takes.positional)) and not takes.more_positional:
+        text = f"it takes at most {most} positional {'argument' if most == 1 else 'arguments'}"
         return Verdict("arguments", f"{text}, not {call.positional}")
-    filled = shape.positional[: call.positional]
-    extra = [name for name in call.keywords if name not in shape.named]
-    if extra and not shape.any_keyword:
+    filled = takes.positional[: call.positional]
+    extra = [name for name in call.keywords if name not in takes.named]
+    if extra and not takes.more_keywords:
         return Verdict("keyword", no_keyword(extra), tuple(extra))
     for name in call.keywords:
-        if name in filled and name in shape.named:
+        if name in filled and name in takes.named:
             return Verdict("arguments", f"it gets `{name}` twice", (name,))
-    for name in shape.required:
-        may_come = (call.more_positional and name in shape.positional) or call.more_keywords
+    for name in takes.required:
+        may_come = (call.more_positional and name in takes.positional) or call.more_keywords
         if name not in filled and name not in call.keywords and not may_come:
             return Verdict("arguments", f"it needs the argument `{name}`")
     return Verdict(text=f"`{extra[0]}` goes into its **kwargs" if extra else "")
-
-
-@cache
-def _shape(signature: Signature) -> _Shape:
-    shape, is_positional = _Shape(), True
-    for parameter in signature:
-        name, has_default, _ = parameter.partition("=")
-        if name == "/":
-            shape.named.clear()
-        elif name.startswith("**"):
-            shape.any_keyword = True
-        elif name.startswith("*"):
-            is_positional = False
-            shape.any_positional |= name != "*"
-        else:
-            shape.named.add(name)
-            shape.positional += [name] * is_positional
-            shape.required += [name] * (not has_default)
-    return shape

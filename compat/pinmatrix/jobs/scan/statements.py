@@ -7,7 +7,7 @@ from typing import Any
 from pinmatrix.jobs.scan import branches, definitions, dicts, imports
 from pinmatrix.jobs.scan.expressions import assign, combine, condition, evaluate, last_name
 from pinmatrix.jobs.scan.frame import Frame
-from pinmatrix.jobs.scan.values import NONE, Const, Parameter, Table, Test
+from pinmatrix.jobs.scan.values import NONE, Const, Dict, Parameter, Test
 
 _NEVER_RETURN = {"exit", "_exit", "skip", "skipTest", "xfail"}
 
@@ -22,9 +22,8 @@ def _expression(frame: Frame, node: ast.Expr) -> None:
     evaluate(frame, node.value)
     if type(node.value) is ast.Call and last_name(node.value.func) in _NEVER_RETURN:
         named = ast.unparse(node.value.func)
-        frame.has_ended |= named == "exit" or named.startswith(
-            ("sys.", "os.", "pytest.", "self.skipT")
-        )
+        if named == "exit" or named.startswith(("sys.", "os.", "pytest.", "self.skipT")):
+            frame.has_ended = True
 
 
 def _assign(frame: Frame, node: ast.Assign) -> None:
@@ -37,7 +36,7 @@ def _assign(frame: Frame, node: ast.Assign) -> None:
                 assign(frame, each, item)
             return
     value = evaluate(frame, source)
-    if isinstance(value, Table) and isinstance(source, ast.Name):
+    if isinstance(value, Dict) and isinstance(source, ast.Name):
         # The dict now has two names, and an edit through the new one is not seen through the old.
         dicts.share(frame, source, may_shrink=True)
     for target in node.targets:
@@ -48,16 +47,14 @@ def _annotated_assign(frame: Frame, node: ast.AnnAssign) -> None:
     is_evaluated = frame.is_class_body or len(frame.scopes) == 1
     declared = definitions.annotated(frame, node.annotation, is_evaluated=is_evaluated)
     value = evaluate(frame, node.value) if node.value else None
-    is_vague = value is None or isinstance(value, Parameter)
-    # A field's default is not its value.
-    assign(
-        frame, node.target, declared if is_vague or (frame.is_class_body and declared) else value
-    )
+    is_default = frame.is_class_body and declared  # A field's default is not its value.
+    is_vague = is_default or value is None or isinstance(value, Parameter)
+    assign(frame, node.target, declared if is_vague else value)
 
 
 def _augmented_assign(frame: Frame, node: ast.AugAssign) -> None:
     value = combine(frame, node.op, evaluate(frame, node.target), evaluate(frame, node.value))
-    if isinstance(value, Table):
+    if isinstance(value, Dict):
         dicts.rebind(frame, node.target, value)
     elif isinstance(node.target, ast.Name):
         frame.bind(node.target.id, value)
@@ -67,7 +64,7 @@ def _delete(frame: Frame, node: ast.Delete) -> None:
     for target in node.targets:
         if isinstance(target, ast.Subscript):
             owner, key = evaluate(frame, target.value), evaluate(frame, target.slice)
-            if isinstance(owner, Table):
+            if isinstance(owner, Dict):
                 dicts.rebind(frame, target.value, dicts.without_key(owner, key))
 
 

@@ -65,7 +65,7 @@ class Key(NamedTuple):
 
 
 @dataclass(slots=True, eq=False)
-class Table:
+class Dict:
     """A dict with text keys. Never changed: an edit binds its name to a new one."""
 
     keys: dict[str, Key]
@@ -81,7 +81,7 @@ class Table:
 @dataclass(slots=True)
 class Arguments:
     positional: list[Value]
-    keywords: Table
+    keywords: Dict
     # After these come any number more.
     starred: bool = False
     # Others are given elsewhere, and are checked there.
@@ -105,7 +105,6 @@ class Parameter:
 
 @dataclass(slots=True, eq=False)
 class Function:
-    name: str
     positional: list[str]
     named: set[str]
     # `method`, `staticmethod`, `classmethod` or `property`.
@@ -144,9 +143,10 @@ class Class:
         if isinstance(start := self.members.get("__init__"), Function):
             start.finish()
             every_method &= start.is_finished
-        for member in list(self.members.values()) if every_method else ():
-            if isinstance(member, Function):
-                member.finish()
+        if every_method:
+            for member in list(self.members.values()):
+                if isinstance(member, Function):
+                    member.finish()
 
 
 @dataclass(slots=True)
@@ -173,12 +173,12 @@ class Module:
 
 
 Value: TypeAlias = (
-    Ref | Const | Foreign | Fact | Test | Choice | Table | Parameter
+    Ref | Const | Foreign | Fact | Test | Choice | Dict | Parameter
     | Function | Class | Instance | Partial | Module | None
 )  # fmt: skip
 
 NONE = Const(None)
-EMPTY = Table({})
+EMPTY = Dict({})
 
 
 def join(options: Iterable[tuple[int, Value]]) -> Value:
@@ -194,31 +194,31 @@ def join(options: Iterable[tuple[int, Value]]) -> Value:
                 merged.append((mask & inner, each))
     if len(merged) == 1:
         return merged[0][1]
-    if tables := [(mask, each) for mask, each in merged if isinstance(each, Table)]:
+    if dicts := [(mask, each) for mask, each in merged if isinstance(each, Dict)]:
         # `None` and the unknown stand for a dict that is not built yet, or is out of view.
-        others = [each for _, each in merged if not isinstance(each, Table)]
-        return _join_tables(tables, open=any(each != NONE for each in others))
+        others = [each for _, each in merged if not isinstance(each, Dict)]
+        return _join_dicts(dicts, open=any(each != NONE for each in others))
     choice = Choice(merged)
     is_plain = all(each is None or isinstance(each, (Const, Foreign)) for _, each in merged)
     is_useless = len(merged) > _MOST_OPTIONS or (is_plain and not choice.is_pinned)
     return None if is_useless else choice
 
 
-def _join_tables(tables: list[tuple[int, Table]], *, open: bool) -> Table:
+def _join_dicts(dicts: list[tuple[int, Dict]], *, open: bool) -> Dict:
     keys: dict[str, Key] = {}
-    for name in dict.fromkeys(name for _, table in tables for name in table.keys):
-        found = [(mask, table.keys[name]) for mask, table in tables if name in table.keys]
+    for name in dict.fromkeys(name for _, known in dicts for name in known.keys):
+        found = [(mask, known.keys[name]) for mask, known in dicts if name in known.keys]
         groups = 0
         for mask, key in found:
             groups |= mask & key.groups
-        sure = len(found) == len(tables) and all(key.sure for _, key in found)
+        sure = len(found) == len(dicts) and all(key.sure for _, key in found)
         keys[name] = Key(groups, join((mask, key.value) for mask, key in found), sure)
-    return Table(
+    return Dict(
         keys,
-        open=open or any(table.open for _, table in tables),
-        rest=next((table.rest for _, table in tables if table.rest), None),
-        dropped=frozenset().union(*(table.dropped for _, table in tables)),
-        shared=any(table.shared for _, table in tables),
+        open=open or any(known.open for _, known in dicts),
+        rest=next((known.rest for _, known in dicts if known.rest), None),
+        dropped=frozenset().union(*(known.dropped for _, known in dicts)),
+        shared=any(known.shared for _, known in dicts),
     )
 
 

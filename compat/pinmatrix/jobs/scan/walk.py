@@ -75,11 +75,8 @@ class Walk:
             starts = list(source.path.parents[level - 1 : level])
         elif parts[0] in self.world.pins.roots or parts[0] in sys.stdlib_module_names:
             # A script's neighbour or a folder of data may have such a name by chance.
-            starts = [
-                each
-                for each in (self._root, self._root / "src")
-                if self._is_module(each, parts[0], source)
-            ]
+            tops = self._root, self._root / "src"
+            starts = [each for each in tops if self._is_module(each, parts[0], source)]
         else:
             starts = self._search_path(source.path.parent)
         for start in starts:
@@ -98,13 +95,11 @@ class Walk:
 
     def _folders_to_search(self, folder: Path) -> list[Path]:
         """The project's root, and each folder above the file that is no package itself."""
-        above = [each for each in (folder, *folder.parents) if each.is_relative_to(self._root)]
-        tops = [
-            each
-            for each in above or (folder, *folder.parents)
-            if "__init__.py" not in self._entries(each)
-        ]
-        return list(dict.fromkeys([*(tops if above else tops[:1]), self._root, self._root / "src"]))
+        above = [folder, *folder.parents]
+        inside = [each for each in above if each.is_relative_to(self._root)]
+        tops = [each for each in inside or above if "__init__.py" not in self._entries(each)]
+        tops = tops if inside else tops[:1]
+        return list(dict.fromkeys([*tops, self._root, self._root / "src"]))
 
 
 def _entries(folder: Path) -> frozenset[str]:

@@ -8,6 +8,7 @@ from pinmatrix.formats.snapshots import Snapshot, Symbol
 from pinmatrix.jobs.upgrade import signature_diff
 
 _CALLABLE = ("function", "method")
+_CODE = ("class", *_CALLABLE)
 
 
 def changes(before: Snapshot, after: Snapshot) -> list[ApiChange]:
@@ -31,7 +32,8 @@ class _Walk:
             if name in old and name in new:
                 yield from self._module(name)
             elif not parent or (parent in old and parent in new):
-                having, lacking = (self.before, self.after)[:: 1 if name in old else -1]
+                having = self.before if name in old else self.after
+                lacking = self.after if name in old else self.before
                 if not (lacking.find(name) or (parent and having.symbol(name).unread)):
                     yield ApiChange(name, "removed" if name in old else "added", "module")
 
@@ -44,7 +46,8 @@ class _Walk:
             return
         yield from self._notices(name, old, new)
         # Short names first, so that a method is told of as Tensor's and not as BFloat16Tensor's.
-        for member in sorted(filter(_is_public, old.members | new.members), key=_by_length):
+        members = filter(_is_public, old.members | new.members)
+        for member in sorted(members, key=lambda each: (len(each), each)):
             was, now = self.before.member(old, member), self.after.member(new, member)
             if was and now:
                 if was.kind != "module" and _belongs(name, was):
@@ -52,7 +55,7 @@ class _Walk:
             elif (new if was else old).open:
                 continue  # It may serve the name on demand.
             elif (only := was or now) and self._is_offered(name, member, only):
-                yield from self._one_sided(f"{name}.{member}", was, now)
+                yield from self._one_sided(f"{name}.{member}", only, is_removed=only is was)
 
     def _object(self, name: str, old: Symbol, new: Symbol) -> Iterator[ApiChange]:
         if not self._is_news(old.key, new.key):
@@ -72,14 +75,14 @@ class _Walk:
             if was and now:
                 yield from self._object(f"{name}.{member}", was, now)
             elif (only := was or now) and (only.kind in _CALLABLE or not (old.open or new.open)):
-                yield from self._one_sided(f"{name}.{member}", was, now)
+                yield from self._one_sided(f"{name}.{member}", only, is_removed=only is was)
 
-    def _one_sided(self, name: str, was: Symbol | None, now: Symbol | None) -> Iterator[ApiChange]:
-        only = was or now
-        key = only.key if only and only.kind in ("class", *_CALLABLE) else name
-        if only and self._is_news(key * bool(was), key * bool(now)):
-            kind = only.kind if only.kind in ("class", *_CALLABLE) else ""
-            yield ApiChange(name, "removed" if was else "added", kind)
+    def _one_sided(self, name: str, symbol: Symbol, *, is_removed: bool) -> Iterator[ApiChange]:
+        key, kind = (symbol.key, symbol.kind) if symbol.kind in _CODE else (name, "")
+        if is_removed and self._is_news(key, ""):
+            yield ApiChange(name, "removed", kind)
+        elif not is_removed and self._is_news("", key):
+            yield ApiChange(name, "added", kind)
 
     def _notices(self, name: str, old: Symbol, new: Symbol) -> Iterator[ApiChange]:
         if new.raises and not old.raises:
@@ -106,10 +109,6 @@ class _Walk:
 
 def _is_public(name: str) -> bool:
     return not name.startswith("_") and "._" not in name
-
-
-def _by_length(name: str) -> tuple[int, str]:
-    return len(name), name
 
 
 def _home(symbol: Symbol) -> str:

@@ -1,6 +1,6 @@
 """Locks a group with some pins changed, and moves as little else as it can."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field
@@ -21,8 +21,6 @@ from pinmatrix_suite.protocol import pairs
 from pinmatrix_suite.protocol.catalogue import NEEDS_TORCH
 from pinmatrix_suite.protocol.uv_output import redacted
 
-_TORCH_MINORS = range(100)
-
 
 @dataclass(frozen=True)
 class Candidate:
@@ -35,6 +33,7 @@ class Candidate:
 
 
 def requests(lock: Lock, texts: Iterable[str]) -> dict[str, Requirement]:
+    """What the user asks for, by package."""
     found: dict[str, Requirement] = {}
     for text in texts:
         request = requirement(text, "the command line")
@@ -64,7 +63,8 @@ def bump(
             new = _like(pin, request or pin, _pinned_as(pin, version))
         else:
             new = _like(pin, request, str(pin.specifier)) if request else pin
-        rewritten.update({str(pin): str(new)} if new != pin else {})
+        if new != pin:
+            rewritten[str(pin)] = str(new)
         return new
 
     final = resolve.resolve(project, _changed(lock, rewrite), lockfile.render(found))
@@ -138,12 +138,13 @@ class _Search:
 
     def _free_the_rest(self) -> bool:
         """A range is a limit that someone chose, and stays."""
-        pins = _tested(self.lock)
-        fixed = {pin.name for pin in pins if _is_exact(pin)} - {*self.exact, *self.why}
+        was = self.lock.packages
+        fixed = {pin.name for pin in _tested(self.lock) if _is_exact(pin) and pin.name in was}
+        fixed -= {*self.exact, *self.why}
         wanted = redacted(", ".join(map(str, self.exact.values())))
-        for name in fixed & self.lock.packages.keys():
-            self.why[name] = f"{self.lock.packages[name]} does not resolve with {wanted}"
-        return bool(fixed & self.lock.packages.keys())
+        for name in fixed:
+            self.why[name] = f"{was[name]} does not resolve with {wanted}"
+        return bool(fixed)
 
     def _mend_pair(self, packages: Mapping[str, str]) -> bool:
         """Limits one side of a pair that resolves and would not load. False if there is none."""
@@ -179,12 +180,9 @@ def _exact(project: Project, group: Group, request: Requirement) -> Requirement:
 
 
 def _torch_for(name: str, version: str) -> str:
-    fitting = [
-        minor
-        for minor in _TORCH_MINORS
-        if not pairs.mismatch(name, {name: version, "torch": f"2.{minor}"})
-    ]
-    return f"torch>=2.{fitting[0]},<2.{fitting[-1] + 1}"
+    """The range of torch that this release of a companion is built for."""
+    minors = [n for n in range(100) if not pairs.mismatch(name, {name: version, "torch": f"2.{n}"})]
+    return f"torch>=2.{minors[0]},<2.{minors[-1] + 1}"
 
 
 def _tested(lock: Lock) -> list[Requirement]:
@@ -194,18 +192,20 @@ def _tested(lock: Lock) -> list[Requirement]:
 
 
 def _changed(lock: Lock, change: Callable[[Requirement], Requirement]) -> Group:
-    tested = _tested(lock)
+    """The lock's group, with each tested pin and constraint changed."""
+    group, tested = lock.group, _tested(lock)
 
-    def each(texts: Sequence[str], *, with_extras: bool) -> tuple[str, ...]:
-        pins = [change(pin) if pin in tested else pin for pin in map(Requirement, texts)]
-        for pin in () if with_extras else pins:
-            pin.extras = set()
-        return tuple(sorted(set(map(str, pins))))
+    def changed(texts: Iterable[str]) -> list[Requirement]:
+        return [change(pin) if pin in tested else pin for pin in map(Requirement, texts)]
 
-    group = lock.group
-    pins = each(group.pins, with_extras=True)
-    constraints = each(group.constraints, with_extras=False)
-    return replace(group, pins=pins, constraints=constraints, uv_export=None)
+    pins, constraints = changed(group.pins), changed(group.constraints)
+    for constraint in constraints:
+        constraint.extras = set()
+    return replace(group, pins=_texts(pins), constraints=_texts(constraints), uv_export=None)
+
+
+def _texts(pins: list[Requirement]) -> tuple[str, ...]:
+    return tuple(sorted(set(map(str, pins))))
 
 
 def _like(pin: Requirement, request: Requirement, specifier: str | None = None) -> Requirement:

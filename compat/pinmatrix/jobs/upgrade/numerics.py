@@ -36,7 +36,7 @@ class Output(Struct, gc=False):
 
 
 class Answer(Struct, gc=False):
-    """A call and what came of it. See pinmatrix_suite/sweep/observe.py."""
+    """A call and what came of it. See pinmatrix_suite/tasks/sweep/observe.py."""
 
     operator: str
     text: str
@@ -80,8 +80,10 @@ def changes(pairs: Sequence[tuple[Answer, Answer]]) -> list[NumericChange]:
 
 
 def difference(old: Answer, new: Answer) -> NumericKind | None:
+    if old.died and new.died:
+        return None
     if old.died or new.died:
-        return None if old.died and new.died else "crashes" if new.died else "no longer crashes"
+        return "crashes" if new.died else "no longer crashes"
     if old.error and new.error:
         # A subclass is still caught by every handler that caught the old error.
         return None if old.error[0] in new.error else "error type"
@@ -156,5 +158,8 @@ def _described(answer: Answer, kind: NumericKind, start: int) -> str:
 def _values(output: Output, start: int) -> str:
     end = start + _SHOWN_VALUES
     words = [f"{v:.7g}" if isinstance(v, float) else str(v) for v in output.values[start:end]]
-    words = ["..."] * bool(start) + words + ["..."] * (len(output.values) > end)
+    if start:
+        words.insert(0, "...")
+    if len(output.values) > end:
+        words.append("...")
     return f"[{', '.join(words)}]" if output.shape or len(words) != 1 else words[0]

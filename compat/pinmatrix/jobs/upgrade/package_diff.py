@@ -15,6 +15,7 @@ Role = Literal["asked", "companion", "pinned", "dependency"]
 
 
 def changes(before: Lock, candidate: Candidate) -> list[PackageChange]:
+    """Each package that moved, under the first of the roles that it has."""
     after = candidate.lock
     pinned = {Requirement(pin).name for pin in before.group.pins + after.group.pins}
     roles: dict[Role, set[str]] = {
@@ -38,21 +39,23 @@ def platform(before: Facts, after: Facts) -> Iterator[PlatformChange]:
     old, new = _traits(before), _traits(after)
     for name, was in old.items():
         if (now := new.get(name, was)) != was:
-            lost, gained = [e for e in was if e not in now], [e for e in now if e not in was]
-            parts = {"lost": lost, "gained": gained} if len(was) + len(now) > 2 else {}
-            detail = "; ".join(f"{how} {', '.join(each)}" for how, each in parts.items() if each)
+            detail = _lost_and_gained(was, now) if len(was) + len(now) > 2 else ""
             yield PlatformChange(name, ", ".join(was) or "none", ", ".join(now) or "none", detail)
 
 
+def _lost_and_gained(was: list[str], now: list[str]) -> str:
+    lost = ", ".join(each for each in was if each not in now)
+    gained = ", ".join(each for each in now if each not in was)
+    return "; ".join(f"{how} {what}" for how, what in (("lost", lost), ("gained", gained)) if what)
+
+
 def _traits(facts: Facts) -> dict[str, list[str]]:
-    found: dict[str, Any] = {}
-    for key, name in (("cuda", "CUDA"), ("onnxruntime_cuda", "CUDA of ONNX Runtime")):
-        if key in facts:
-            found[name] = [facts[key]]
+    cudas = {"cuda": "CUDA", "onnxruntime_cuda": "CUDA of ONNX Runtime"}
+    found: dict[str, Any] = {name: [facts[key]] for key, name in cudas.items() if key in facts}
     if found:
         drivers = [builds.minimum_driver(cuda) for (cuda,) in found.values() if cuda]
-        unknown = None in drivers
-        found["minimum driver"] = ["unknown" if unknown else max(filter(None, drivers), default="")]
+        newest = max(filter(None, drivers), default="")
+        found["minimum driver"] = ["unknown" if None in drivers else newest]
     found |= {
         "GPU architectures": facts.get("cuda_architectures"),
         "ONNX Runtime providers": facts.get("onnxruntime_providers"),

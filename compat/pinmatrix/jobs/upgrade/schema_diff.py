@@ -1,7 +1,7 @@
 """Finds torch's operator schemas that have no backward-compatible successor."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import date
 from fnmatch import fnmatchcase
 from typing import Annotated
@@ -58,18 +58,14 @@ def broken(
 def waive(schemas: Sequence[BrokenSchema], waivers: Sequence[Waiver], today: date) -> None:
     """Marks them in place. A waiver holds to the end of its day, and then only says it expired."""
     for schema in schemas:
-        if waiver := max(_covering(schema, waivers), key=lambda w: w.until, default=None):
-            holds = today <= waiver.until
-            start = "waived until" if holds else "its waiver expired on"
-            schema.waiver = f"{start} {waiver.until}: {waiver.reason}"
-            if holds:
-                schema.ours = schema.fails = False
-            else:
-                schema.ours = True
-
-
-def _covering(schema: BrokenSchema, waivers: Sequence[Waiver]) -> Iterator[Waiver]:
-    return (waiver for waiver in waivers if waiver.covers(schema.operator))
+        covering = [each for each in waivers if each.covers(schema.operator)]
+        waiver = max(covering, key=lambda each: each.until, default=None)
+        if waiver and today <= waiver.until:
+            schema.waiver = f"waived until {waiver.until}: {waiver.reason}"
+            schema.ours = schema.fails = False
+        elif waiver:
+            schema.waiver = f"its waiver expired on {waiver.until}: {waiver.reason}"
+            schema.ours = True
 
 
 def _name(schema: str) -> str:

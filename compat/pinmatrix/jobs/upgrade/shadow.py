@@ -21,13 +21,13 @@ def read(
     """`contents` goes by absolute paths. A group that these files would not have is left out."""
     with _shadow(project.root, contents) as changed, _shadow(project.root, {}) as same:
         return {
-            name: _brought_home(*(groups.read(each, name) for each in (changed, same, project)))
+            name: _with_real_paths(*(groups.read(each, name) for each in (changed, same, project)))
             for name in names
             if name in changed.settings.groups
         }
 
 
-def _brought_home(changed: Group, same: Group, real: Group) -> Group:
+def _with_real_paths(changed: Group, same: Group, real: Group) -> Group:
     """A path is kept relative to the root, so one that was written in full differs in a shadow."""
     fields = {}
     for name in _MAY_HOLD_PATHS:

@@ -2,43 +2,21 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from pinmatrix.formats.comparisons import ApiChange
-from pinmatrix.formats.snapshots import Signature, Symbol
+from pinmatrix.formats.snapshots import Symbol
+from pinmatrix.jobs.scan.signatures import Parameters, parameters_of
 
 # Not a private parameter, and not pybind11's name for one that has none.
 _KEYWORD = re.compile(r"(?!_|arg\d+$)\w+")
-
-
-@dataclass(frozen=True)
-class _Parameters:
-    positional: list[str]
-    keywords: set[str]
-    defaults: dict[str, str]
-    more_positional: bool
-    more_keywords: bool
-
-    @classmethod
-    def of(cls, signature: Signature) -> "_Parameters":
-        words = [each.partition("=")[0] for each in signature]
-        star = next((i for i, word in enumerate(words) if word.startswith("*")), len(words))
-        slash = words.index("/") if "/" in words else 0
-        return cls(
-            positional=[word for word in words[:star] if word != "/"],
-            keywords={word for word in words[slash:] if _KEYWORD.fullmatch(word)},
-            defaults=dict(each.split("=", 1) for each in signature if "=" in each),
-            more_positional=any(word[:1] == "*" and word[1:].isidentifier() for word in words),
-            more_keywords=any(word.startswith("**") for word in words),
-        )
 
 
 def changes(name: str, before: Symbol, after: Symbol) -> Iterator[ApiChange]:
     known = before.signatures and after.signatures and "guess" not in (before.source, after.source)
     if not known or before.signatures == after.signatures:
         return
-    olds, news = ([*map(_Parameters.of, each.signatures)] for each in (before, after))
-    had, has = ({name for each in side for name in each.keywords} for side in (olds, news))
+    olds, news = parameters_of(before), parameters_of(after)
+    had, has = _keywords(*olds), _keywords(*news)
     takes_any = any(each.more_keywords for each in news)
     breaks = [f"no longer takes {each}" for each in sorted(had - has) if not takes_any]
     defaults: list[str] = []
@@ -54,30 +32,32 @@ def changes(name: str, before: Symbol, after: Symbol) -> Iterator[ApiChange]:
         yield ApiChange(name, "default", "; ".join(defaults))
 
 
-def _breaks(old: _Parameters, new: _Parameters) -> Iterator[str]:
+def _keywords(*overloads: Parameters) -> set[str]:
+    return {name for each in overloads for name in each.named if _KEYWORD.fullmatch(name)}
+
+
+def _breaks(old: Parameters, new: Parameters) -> Iterator[str]:
+    had, has = _keywords(old), _keywords(new)
     for place, name in enumerate(old.positional):
         if name in new.positional and new.positional.index(name) != place:
             yield f"{name} moved from position {place + 1} to {new.positional.index(name) + 1}"
             break
-        is_taken = name in new.keywords or new.more_keywords
+        is_taken = name in has or new.more_keywords
         if is_taken and place >= len(new.positional) and not new.more_positional:
             yield f"no longer takes {name} by position"
-    if (
-        old.more_positional
-        and not new.more_positional
-        and len(new.positional) <= len(old.positional)
-    ):
+    names_more = len(new.positional) > len(old.positional)
+    if old.more_positional and not new.more_positional and not names_more:
         yield "no longer takes extra positional arguments"
     if old.more_keywords and not new.more_keywords:
         yield "no longer takes any keyword"
     if not (old.more_positional or old.more_keywords):
         needed = [name for name in old.positional if name not in old.defaults]
-        for name in sorted({*new.positional[len(needed) :], *new.keywords - {*new.positional}}):
-            if name not in new.defaults and (name in old.defaults or name not in old.keywords):
+        for name in sorted({*new.positional[len(needed) :], *has.difference(new.positional)}):
+            if name not in new.defaults and (name in old.defaults or name not in had):
                 yield f"now needs {name}"
 
 
-def _defaults(old: _Parameters, new: _Parameters) -> Iterator[str]:
+def _defaults(old: Parameters, new: Parameters) -> Iterator[str]:
     for name, was in old.defaults.items():
         # A stub writes `...` for a default that it does not give.
         if (now := new.defaults.get(name, was)) != was and "..." not in (was, now):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from operator import attrgetter
 from pathlib import Path
 
 from pinmatrix.base.errors import command
@@ -28,9 +29,9 @@ _ALIASES = {
 
 
 def call_sites(scan: Scan) -> list[CallSite]:
-    known = {
-        (f.path, f.cell, f.line, f.symbol, f.level) for f in scan.findings if BEFORE in f.groups
-    }
+    """What the scan finds on the new pins, and not on the old."""
+    place = attrgetter("path", "cell", "line", "symbol", "level")
+    known = {place(each) for each in scan.findings if BEFORE in each.groups}
     found = [
         CallSite(
             path=f.path,
@@ -42,7 +43,7 @@ def call_sites(scan: Scan) -> list[CallSite]:
             fails=f.level == "breaks",
         )
         for f in scan.findings
-        if AFTER in f.groups and (f.path, f.cell, f.line, f.symbol, f.level) not in known
+        if AFTER in f.groups and place(f) not in known
     ]
     return sorted(found, key=lambda site: site.level)
 
@@ -55,9 +56,8 @@ def gaps(scan: Scan) -> Iterator[Gap]:
         yield Gap("the scan of call sites", package, int(Exit.NO_EVIDENCE))
     if count := len(coverage.unchecked):
         uses = f"{count} {'use' if count == 1 else 'uses'} of a pinned package"
-        yield Gap(
-            uses, "the scan has no verdict", hint=f"{command('scan', '--unchecked')} lists them"
-        )
+        hint = f"{command('scan', '--unchecked')} lists them"
+        yield Gap(uses, "the scan has no verdict", hint=hint)
 
 
 def mark_api(changes: Sequence[ApiChange], scan: Scan, before: Snapshot) -> None:
