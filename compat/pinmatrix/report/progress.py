@@ -1,17 +1,17 @@
 """Shows what each leg is doing: live in a terminal, and as a few plain lines in a log."""
 
+import sys
 import threading
 import time
 from dataclasses import dataclass, field
-from types import TracebackType
-from typing import Self
-
-from rich.console import Console
-from rich.live import Live
-from rich.text import Text
+from typing import TYPE_CHECKING, Self
 
 from pinmatrix.report.text import printable
 from pinmatrix_suite.protocol.events import Event
+
+if TYPE_CHECKING:
+    from rich.live import Live
+    from rich.text import Text
 
 _LOG_EVERY_SECONDS = 15
 _TOO_BRIEF_TO_LOG = ("waiting", "loading")
@@ -33,32 +33,43 @@ class _State:
 
 
 class Progress:
-    """A listener for the events of legs and tasks, by name. Use it in a `with` block."""
+    """A listener for the events of legs and tasks, by name. Use it in a `with` block.
 
-    def __init__(self, console: Console | None = None) -> None:
-        self.console = console or Console(stderr=True)
+    A `notice` event is printed as it is. Until the first event comes, this costs nothing.
+    """
+
+    def __init__(self) -> None:
         self.states: dict[str, _State] = {}
-        self.lock = threading.Lock()
+        # Starting the display draws it, in the thread that holds this lock.
+        self.lock = threading.RLock()
         self.live: Live | None = None
 
     def __enter__(self) -> Self:
-        if self.console.is_interactive:
-            self.live = Live(console=self.console, get_renderable=self._view, transient=True)
-            self.live.start()
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
-    ) -> None:
+    def __exit__(self, *_: object) -> None:
         if self.live:
             self.live.stop()
 
     def __call__(self, name: str, event: Event) -> None:
+        if event["event"] == "notice":
+            print(printable(event["text"]), file=sys.stderr)  # The display redirects it.
+            return
         with self.lock:
+            if not self.states:
+                self._start_display()
             state = self.states.setdefault(name, _State())
             if self._update(state, name, event) and not self.live:
                 state.logged = time.monotonic()
-                self.console.print(Text(printable(f"{name}: {state}")), soft_wrap=True)
+                print(printable(f"{name}: {state}"), file=sys.stderr)
+
+    def _start_display(self) -> None:
+        from rich.console import Console
+        from rich.live import Live
+
+        if (console := Console(stderr=True, soft_wrap=True)).is_interactive:
+            self.live = Live(console=console, get_renderable=self._view, transient=True)
+            self.live.start()
 
     def _update(self, state: _State, name: str, event: Event) -> bool:
         """Returns whether a log should hear of it."""
@@ -79,7 +90,9 @@ class Progress:
             return time.monotonic() - state.logged > _LOG_EVERY_SECONDS
         return False
 
-    def _view(self) -> Text:
+    def _view(self) -> "Text":
+        from rich.text import Text
+
         with self.lock:
             width = max(map(len, self.states), default=0)
             rows = [f"{name:{width}}  {state}" for name, state in self.states.items()]

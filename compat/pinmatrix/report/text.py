@@ -3,12 +3,15 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeVar
 
 from pinmatrix.base.errors import command
 from pinmatrix.formats.runs import Result
 from pinmatrix_suite.judge.findings import Finding
 from pinmatrix_suite.protocol.cells import Cell, Leg
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 _OUTCOMES = {
@@ -23,6 +26,23 @@ _ACCEPTABLE = ("regression", "improvement", "changed cause", "changed value", "r
 def printable(text: str) -> str:
     """With control characters spelt out, so that none can drive a terminal or break XML."""
     return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def joined(*parts: str | None, by: str = ", ") -> str:
+    """The parts that are not empty."""
+    return by.join(filter(None, parts))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun if number == 1 else noun.replace(' or ', 's or ') + 's'}"
+
+
+def grouped(pairs: Iterable[tuple[Key, Value]]) -> dict[Key, list[Value]]:
+    """The values by their keys, so that those with one reason can share a line."""
+    found: dict[Key, list[Value]] = {}
+    for key, value in pairs:
+        found.setdefault(key, []).append(value)
+    return found
 
 
 def rerun(leg: Leg, feature: str) -> str:
