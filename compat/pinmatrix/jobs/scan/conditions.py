@@ -111,8 +111,8 @@ def _part(value: Value, index: int) -> Any:
 
 
 def apply(function: Callable[..., Any] | None, operands: list[Value], pins: Pins) -> Fact | None:
-    """The function's result on each group, if any operand depends on the pin."""
-    facts = [None if each is None else as_fact(each, pins) for each in operands]
+    """The result on each group, if any operand depends on the pin. No function gives UNDECIDED."""
+    facts = [as_fact(each, pins) for each in operands]
     if not any(facts):
         return None
     operands = [fact or each for fact, each in zip(facts, operands, strict=True)]
@@ -163,8 +163,6 @@ def _version(value: Any) -> Version:
 
 def truth(value: Value, pins: Pins) -> Test:
     """A literal may be either, since code out of view may have changed it."""
-    if value is None:
-        return EITHER
     if isinstance(value, Test):
         return value
     if isinstance(value, Choice) and value.is_pinned:
@@ -221,9 +219,10 @@ def _is_something(value: Value) -> Test:
     return EITHER if is_unknown else _TRUE
 
 
-def _over(choice: Choice, judge: Callable[[Value], Test]) -> Test:
+def _over(choice: Choice, ask: Callable[[Value], Test]) -> Test:
+    """Asks each option, for its own groups."""
     yes, no, doubts = 0, 0, frozenset[str]()
     for mask, option in choice.options:
-        test = judge(option)
+        test = ask(option)
         yes, no, doubts = yes | (mask & test.yes), no | (mask & test.no), doubts | test.doubts
     return Test(yes, no, doubts)

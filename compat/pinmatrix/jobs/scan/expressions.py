@@ -53,11 +53,10 @@ def assign(frame: Frame, target: ast.expr, value: Value) -> None:
     elif isinstance(target, ast.Starred):
         assign(frame, target.value, None)
     elif isinstance(target, (ast.Tuple, ast.List)):
-        is_known = isinstance(value, Fact)
         for index, each in enumerate(target.elts):
-            is_known &= not isinstance(each, ast.Starred)
-            item = _item(frame, value, Const(index)) if is_known else None
-            assign(frame, each, item)
+            if isinstance(each, ast.Starred) or not isinstance(value, Fact):
+                value = None  # After a star, the places are unknown.
+            assign(frame, each, _item(frame, value, Const(index)))
 
 
 def last_name(node: ast.expr) -> str:
@@ -72,16 +71,8 @@ def _children(frame: Frame, node: ast.expr) -> Value:
     return None
 
 
-def _formatted(frame: Frame, node: ast.JoinedStr) -> Value:
-    for part in node.values:
-        if type(part) is ast.FormattedValue:
-            evaluate(frame, part.value)
-    return None
-
-
 def _attribute(frame: Frame, node: ast.Attribute) -> Value:
-    owner = evaluate(frame, node.value)
-    return None if owner is None else members.read(frame, owner, node.attr, node)
+    return members.read(frame, evaluate(frame, node.value), node.attr, node)
 
 
 def _call(frame: Frame, node: ast.Call) -> Value:
@@ -93,11 +84,11 @@ def _call(frame: Frame, node: ast.Call) -> Value:
         if known is not owner:
             dicts.rebind(frame, named.value, known)
         return result
-    elif type(owner) in _PINNED and (fact := conditions.as_fact(owner, frame.world.pins)):
+    elif fact := conditions.as_fact(owner, frame.world.pins):
         given = _arguments(frame, node).positional
         return conditions.method(fact, named.attr, given, frame.world.pins)
     else:
-        callee = None if owner is None else members.read(frame, owner, named.attr, named)
+        callee = members.read(frame, owner, named.attr, named)
     if callee is None:
         return _call_of_unknown(frame, node)
     arguments = _arguments(frame, node)
@@ -155,7 +146,8 @@ def _dict(frame: Frame, node: ast.Dict) -> Value:
 
 def _sequence(frame: Frame, node: ast.Tuple | ast.List | ast.Set) -> Value:
     items = [evaluate(frame, each) for each in node.elts]
-    kind, types = tuple if isinstance(node, ast.Tuple) else list, set(map(type, items))
+    kind = tuple if isinstance(node, ast.Tuple) else list
+    types = set(map(type, items))
     if types == {Const}:
         return Const(kind([each.value for each in items if isinstance(each, Const)]))
     if Fact not in types:
@@ -165,11 +157,8 @@ def _sequence(frame: Frame, node: ast.Tuple | ast.List | ast.Set) -> Value:
 
 def _subscript(frame: Frame, node: ast.Subscript) -> Value:
     owner, key = evaluate(frame, node.value), evaluate(frame, node.slice)
-    if owner is None:
-        return None
     if isinstance(owner, Dict):
-        name = text_of(key)
-        if name is not None:
+        if (name := text_of(key)) is not None:
             found = owner.keys.get(name)
             return found.value if found and not isinstance(found.value, (Const, Dict)) else None
         # A table of classes or functions to choose from.
@@ -226,7 +215,7 @@ def combine(frame: Frame, operation: ast.operator, left: Value, right: Value) ->
 def _unary(frame: Frame, node: ast.UnaryOp) -> Value:
     if isinstance(node.op, ast.Not):
         test = condition(frame, node.operand)
-        return None if test is conditions.EITHER else conditions.negated(test)
+        return None if test == conditions.EITHER else conditions.negated(test)
     value = evaluate(frame, node.operand)
     if isinstance(node.op, ast.USub) and isinstance(value, Const) and type(value.value) is int:
         return Const(-value.value)
@@ -239,11 +228,11 @@ def _compare(frame: Frame, node: ast.Compare) -> Value:
     if _PINNED.isdisjoint(map(type, values)):
         return values[0] if isinstance(values[0], Test) and values[0].doubts else None
     frame.asks_about_pins |= any(conditions.as_fact(each, pins) for each in values)
-    yes, no, roots = -1, 0, frozenset[str]()
+    whole = Test(-1, 0)
     for operation, left, right in zip(node.ops, values, values[1:], strict=False):
-        test = conditions.truth(conditions.compare(operation, left, right, pins), pins)
-        yes, no, roots = yes & test.yes, no | test.no, roots | test.doubts
-    return None if (test := Test(yes, no, roots)) == conditions.EITHER else test
+        link = conditions.truth(conditions.compare(operation, left, right, pins), pins)
+        whole = Test(whole.yes & link.yes, whole.no | link.no, whole.doubts | link.doubts)
+    return None if whole == conditions.EITHER else whole
 
 
 def _short_circuit(frame: Frame, node: ast.BoolOp) -> tuple[Test, list[tuple[int, Value]]]:
@@ -259,7 +248,7 @@ def _short_circuit(frame: Frame, node: ast.BoolOp) -> tuple[Test, list[tuple[int
             going, stopped, doubts = going & on, stopped | (going & off), doubts | test.doubts
             frame.flow = frame.flow.branch(test, is_and)
     test = Test(going, stopped, doubts) if is_and else Test(stopped, going, doubts)
-    return conditions.EITHER if test == conditions.EITHER else test, options
+    return test, options
 
 
 def _boolean(frame: Frame, node: ast.BoolOp) -> Value:
@@ -268,7 +257,7 @@ def _boolean(frame: Frame, node: ast.BoolOp) -> Value:
         # Where an earlier operand was None, it is not the result.
         earlier = [(mask, _unless_none(value)) for mask, value in options[:-1]]
         return join([*earlier, options[-1]])
-    return None if test is conditions.EITHER else test
+    return None if test == conditions.EITHER else test
 
 
 def _unless_none(value: Value) -> Value:
@@ -332,7 +321,6 @@ _EVALUATORS: dict[type, Callable[[Frame, Any], Value]] = {
     ast.Attribute: _attribute,
     ast.Call: _call,
     ast.Dict: _dict,
-    ast.JoinedStr: _formatted,
     **dict.fromkeys((ast.Tuple, ast.List, ast.Set), _sequence),
     ast.Subscript: _subscript,
     ast.Slice: _slice,

@@ -56,15 +56,12 @@ class Flow(NamedTuple):
     unless_called: Partial | None = None
 
     def branch(self, test: Test, taken: bool) -> Flow:
-        return Flow(
-            self.reach & (test.yes if taken else test.no),
-            0 if taken is test.is_idle else self.live,
-            self.doubts | test.doubts if test.doubts else self.doubts,
-            self.attempts,
-            self.depth + bool(test.yes & test.no & self.reach),
-            self.function,
-            self.weak,
-            self.unless_called,
+        """The flow where the test came out as `taken`."""
+        return self._replace(
+            reach=self.reach & (test.yes if taken else test.no),
+            live=0 if taken is test.is_idle else self.live,
+            doubts=self.doubts | test.doubts,
+            depth=self.depth + bool(test.yes & test.no & self.reach),
         )
 
     def catcher(self, error: str) -> tuple[Attempt, Handler] | None:

@@ -1,6 +1,6 @@
 """Collects what the walk sees, gives each failure its level, and counts the coverage."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import NamedTuple
@@ -48,14 +48,17 @@ class Ledger:
     failures: list[tuple[Site, Flow, Failure]] = field(default_factory=list)
 
     def note(self, uses: dict[Site, Use], site: Site, ref: Ref, unchecked: str = "") -> Use:
+        """Counts a use towards the coverage. The first reason why it is unchecked stays."""
+        use = Use(ref.name)
         if site.source.is_asked_for:
             self.symbols.add(ref.name)
-        use = uses.setdefault(site, Use(ref.name))
+            use = uses.setdefault(site, use)
         if not use.unchecked:
             use.symbol, use.unchecked = ref.name, unchecked
         return use
 
     def fail(self, site: Site, flow: Flow, failure: Failure) -> None:
+        """Keeps it for the result, and tells the `try` that would catch it."""
         if failure.groups & flow.live and site.source.is_asked_for:
             self.failures.append((site, flow, failure))
         if failure.error and (caught := flow.catcher(failure.error)):
@@ -66,25 +69,25 @@ class Ledger:
 
     def result(self, files: int, unread: list[Unread], ignore: tuple[str, ...]) -> Scan:
         findings, silenced = self._findings(ignore)
-        references, calls = _asked_for(self.references), _asked_for(self.calls)
         with_keywords: dict[str, list[Use]] = {}
-        for use in calls.values():
+        for use in self.calls.values():
             if use.has_keywords:
                 with_keywords.setdefault(use.symbol.partition(".")[0], []).append(use)
         coverage = Coverage(
             files=files,
-            references=_count(list(references.values())),
-            calls=_count(list(calls.values())),
+            references=_count(self.references.values()),
+            calls=_count(self.calls.values()),
             keyword_calls={root: _count(uses) for root, uses in sorted(with_keywords.items())},
             silenced=silenced,
             unread=unread,
-            unchecked=_unchecked([*references.items(), *calls.items()]),
+            unchecked=_unchecked([*self.references.items(), *self.calls.items()]),
             unloaded=list(self._unloaded()),
         )
         symbols = sorted(self.symbols)
         return Scan(groups=self.pins.groups, findings=findings, coverage=coverage, symbols=symbols)
 
     def _findings(self, ignore: tuple[str, ...]) -> tuple[list[Finding], int]:
+        """One for all the groups that fail on a line in one way. Also how many were silenced."""
         masks: dict[tuple[Source, int, str, Level, Kind, str], tuple[int, int]] = {}
         silenced = set()
         for site, flow, failure in self.failures:
@@ -93,6 +96,8 @@ class Ledger:
             if is_superseded or self._has_no_verdict(site, flow, failure):
                 continue
             for level, groups, why in _levels(flow, failure):
+                if not groups:
+                    continue
                 if site.line in site.source.silenced or any(fnmatchcase(name, p) for p in ignore):
                     silenced.add((site.source, site.line, name))
                     continue
@@ -102,23 +107,23 @@ class Ledger:
         findings = []
         for (source, line, symbol, level, kind, detail), (groups, works) in masks.items():
             cell, line = source.locate(line)
-            findings.append(
-                Finding(
-                    path=source.shown,
-                    line=line,
-                    cell=cell,
-                    symbol=symbol,
-                    level=level,
-                    kind=kind,
-                    groups=self.pins.names(groups),
-                    works=self.pins.names(works),
-                    detail=detail,
-                )
+            finding = Finding(
+                path=source.shown,
+                line=line,
+                cell=cell,
+                symbol=symbol,
+                level=level,
+                kind=kind,
+                groups=self.pins.names(groups),
+                works=self.pins.names(works),
+                detail=detail,
             )
+            findings.append(finding)
         findings.sort(key=lambda f: (f.path, f.cell or 0, f.line, f.symbol, f.level, f.detail))
         return findings, len(silenced)
 
     def _has_no_verdict(self, site: Site, flow: Flow, failure: Failure) -> bool:
+        """If so, the use is noted as unchecked."""
         if failure.kind == "deprecated":
             return False
         parts = failure.ref.name.split(".")
@@ -141,24 +146,23 @@ class Ledger:
 
 
 def _levels(flow: Flow, failure: Failure) -> Iterator[tuple[Level, int, str]]:
+    """Splits the failing groups by level, each with what to add to the detail. Some are empty."""
     groups = failure.groups & flow.live
-    levels: list[tuple[Level, int, str]]
+    reached = groups & flow.reach
     if failure.kind == "deprecated":
-        levels = [("warns", groups & flow.reach, "")]
+        yield "warns", reached, ""
+        return
+    yield "guarded", groups & ~reached, "; a test of the pin goes round it"
+    if not (caught := flow.catcher(failure.error)):
+        exposed = reached & _exposed(flow.function, failure.error, set())
+        yield "breaks", exposed, ""
+        yield "guarded", reached & ~exposed, "; its callers guard it"
+    elif caught[1].response == "falls back":
+        yield "guarded", reached, f"; the {failure.error} is caught"
+    elif flow.function or failure.kind != "missing":
+        yield "warns", reached, f"; the {failure.error} is raised again as another"
     else:
-        levels = [("guarded", groups & ~flow.reach, "; a test of the pin goes round it")]
-        groups &= flow.reach
-        if not (caught := flow.catcher(failure.error)):
-            exposed = groups & _exposed(flow.function, failure.error, set())
-            levels.append(("breaks", exposed, ""))
-            levels.append(("guarded", groups & ~exposed, "; its callers guard it"))
-        elif caught[1].response == "falls back":
-            levels.append(("guarded", groups, f"; the {failure.error} is caught"))
-        elif flow.function or failure.kind != "missing":
-            levels.append(("warns", groups, f"; the {failure.error} is raised again as another"))
-        else:
-            levels.append(("breaks", groups, ""))  # In other words, the module cannot be imported.
-    return (each for each in levels if each[1])
+        yield "breaks", reached, ""  # In other words, the module cannot be imported.
 
 
 def _exposed(function: Function | None, error: str, seen: set[Function]) -> int:
@@ -174,11 +178,7 @@ def _exposed(function: Function | None, error: str, seen: set[Function]) -> int:
     return groups
 
 
-def _asked_for(uses: dict[Site, Use]) -> dict[Site, Use]:
-    return {site: use for site, use in uses.items() if site.source.is_asked_for}
-
-
-def _count(uses: list[Use]) -> Count:
+def _count(uses: Collection[Use]) -> Count:
     unchecked = sum(bool(use.unchecked) for use in uses)
     return Count(len(uses) - unchecked, unchecked)
 

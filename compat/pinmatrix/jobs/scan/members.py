@@ -28,6 +28,8 @@ from pinmatrix.jobs.scan.values import (
 
 
 def read(frame: Frame, owner: Value, name: str, node: ast.expr) -> Value:
+    if owner is None:
+        return None
     if isinstance(owner, Choice):
         return frame.for_each(owner, lambda option: read(frame, option, name, node))
     value = look_up(owner, name, frame.world.pins)
@@ -40,15 +42,13 @@ def read(frame: Frame, owner: Value, name: str, node: ast.expr) -> Value:
 def _is_looked_up_in_pin(owner: Value, name: str, found: Ref) -> bool:
     """As opposed to kept by the project under a name of its own."""
     if isinstance(owner, Instance):
-        return found.bound and found.name.endswith(f".{name}") and not _is_field(owner.cls, name)
+        is_field = any(name in cls.fields for cls in owner.cls.own_lineage())
+        return found.bound and found.name.endswith(f".{name}") and not is_field
     return isinstance(owner, Ref)
 
 
-def _is_field(cls: Class, name: str) -> bool:
-    return any(name in each.fields for each in [cls, *cls.bases] if isinstance(each, Class))
-
-
 def look_up(owner: Value, name: str, pins: Pins) -> Value:
+    """Unlike `read`, it reports nothing."""
     match owner:
         case Ref() if name == "__code__":
             return signature(owner, pins)
@@ -79,7 +79,7 @@ def _of_instance(instance: Instance, name: str, pins: Pins) -> Value:
     if instance.is_super:
         # What `super()` means is sure, unless several bases cooperate.
         return _inherited(cls.bases, name, pins, instance, cls.has_several_bases)
-    if fields := _fields([cls, *cls.bases], name):
+    if fields := _fields(cls.own_lineage(), name):
         return fields[0] if len(fields) == 1 else join((pins.all, each) for each in fields)
     return _inherited([cls, *cls.bases], name, pins, instance, weak=True)
 
@@ -101,8 +101,7 @@ def _inherited(
     return None
 
 
-def _fields(lineage: list[Value], name: str) -> list[Value]:
-    classes = [each for each in lineage if isinstance(each, Class)]
+def _fields(classes: list[Class], name: str) -> list[Value]:
     for cls in classes:
         cls.finish(every_method=False)
         if cls.fields.get(name) == NONE:

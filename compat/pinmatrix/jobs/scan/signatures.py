@@ -19,7 +19,7 @@ class Call(NamedTuple):
     more_keywords: bool
 
 
-class Verdict(NamedTuple):
+class Binding(NamedTuple):
     """With a `kind`, `text` says why the call fails. With none, why it is unchecked, if it is."""
 
     kind: Kind | None = None
@@ -88,25 +88,26 @@ def _takes_anything(function: Symbol) -> bool:
     return any(each.more_keywords for each in parameters_of(function))
 
 
-def judge(target: Symbol, call: Call) -> Verdict:
+def bind(target: Symbol, call: Call) -> Binding:
+    """Like `inspect.Signature.bind`. It is enough that one overload takes the call."""
     if not target.signatures:
-        return Verdict(text="its signature is unknown")
+        return Binding(text="its signature is unknown")
     overloads = parameters_of(target)
     named = {name for each in overloads for name in each.named}
     if target.source != "code" and target.key.startswith("torch"):
         call = call._replace(keywords=tuple(_in_torch(name, named) for name in call.keywords))
-    verdicts = [_bind(each, call) for each in overloads]
-    if accepted := [verdict for verdict in verdicts if verdict.kind is None]:
-        return min(accepted, key=lambda verdict: verdict.text)
+    bindings = [_bind_one(each, call) for each in overloads]
+    if accepted := [binding for binding in bindings if binding.kind is None]:
+        return min(accepted, key=lambda binding: binding.text)
     is_guess = target.source == "guess"
     unknown = [name for name in call.keywords if name not in named]
     if unknown and not any(each.more_keywords for each in overloads):
-        return Verdict("keyword", no_keyword(unknown), tuple(unknown), is_guess)
-    if len(set(verdicts)) == 1:
-        return verdicts[0]._replace(weak=is_guess)
+        return Binding("keyword", no_keyword(unknown), tuple(unknown), is_guess)
+    if len(set(bindings)) == 1:
+        return bindings[0]._replace(weak=is_guess)
     # Stubs do not spell out every mix of keywords that a C function's parser allows.
     is_weak = is_guess or bool(call.keywords)
-    return Verdict("arguments", "it has no overload for these arguments", weak=is_weak)
+    return Binding("arguments", "it has no overload for these arguments", weak=is_weak)
 
 
 def no_keyword(names: list[str]) -> str:
@@ -118,19 +119,19 @@ def _in_torch(name: str, named: set[str]) -> str:
     return other if name not in named and other in named else name
 
 
-def _bind(takes: Parameters, call: Call) -> Verdict:
+def _bind_one(takes: Parameters, call: Call) -> Binding:
     if call.positional > (most := len(takes.positional)) and not takes.more_positional:
         text = f"it takes at most {most} positional {'argument' if most == 1 else 'arguments'}"
-        return Verdict("arguments", f"{text}, not {call.positional}")
+        return Binding("arguments", f"{text}, not {call.positional}")
     filled = takes.positional[: call.positional]
     extra = [name for name in call.keywords if name not in takes.named]
     if extra and not takes.more_keywords:
-        return Verdict("keyword", no_keyword(extra), tuple(extra))
+        return Binding("keyword", no_keyword(extra), tuple(extra))
     for name in call.keywords:
         if name in filled and name in takes.named:
-            return Verdict("arguments", f"it gets `{name}` twice", (name,))
+            return Binding("arguments", f"it gets `{name}` twice", (name,))
     for name in takes.required:
         may_come = (call.more_positional and name in takes.positional) or call.more_keywords
         if name not in filled and name not in call.keywords and not may_come:
-            return Verdict("arguments", f"it needs the argument `{name}`")
-    return Verdict(text=f"`{extra[0]}` goes into its **kwargs" if extra else "")
+            return Binding("arguments", f"it needs the argument `{name}`")
+    return Binding(text=f"`{extra[0]}` goes into its **kwargs" if extra else "")

@@ -9,14 +9,14 @@ from pinmatrix.jobs.scan import signatures
 from pinmatrix.jobs.scan.frame import Frame
 from pinmatrix.jobs.scan.ledger import Failure, Site
 from pinmatrix.jobs.scan.references import Pins, Ref, mask_of
-from pinmatrix.jobs.scan.signatures import Call, Verdict
+from pinmatrix.jobs.scan.signatures import Binding, Call
 from pinmatrix.jobs.scan.values import Arguments, Key
 
 _OUT_OF_VIEW = "it unpacks a dict that is not all in view"
 
 
 class _Assessment(NamedTuple):
-    rejections: list[tuple[Verdict, Failure]]
+    rejections: list[tuple[Binding, Failure]]
     consequences: list[Failure]
     # Keywords that a test of the pin keeps from a function that would reject them.
     withheld: list[Failure]
@@ -51,17 +51,18 @@ def call(frame: Frame, ref: Ref, arguments: Arguments, node: ast.expr) -> None:
     site, found = site_of(frame, node), _assessment(frame.world.pins, ref, arguments)
     unchecked = found.unchecked or (_OUT_OF_VIEW if given.open else "")
     is_weak = ref.weak or flow.weak or given.shared
-    for verdict, failure in found.rejections:
-        if (is_weak or verdict.weak) and not found.is_confirmed:
-            unchecked = unchecked or f"{verdict.text} on any group, so it may be misread"
+    for binding, failure in found.rejections:
+        if (is_weak or binding.weak) and not found.is_confirmed:
+            unchecked = unchecked or f"{binding.text} on any group, so it may be misread"
         else:
-            sure = all(given.keys[name].sure for name in verdict.keywords if name in given.keys)
+            sure = all(given.keys[name].sure for name in binding.keywords if name in given.keys)
             ledger.fail(site, flow, failure._replace(sure=sure))
     for failure in found.consequences:
         ledger.fail(site, flow, failure)
     for failure in found.withheld:
         ledger.fail(site, flow._replace(reach=0), failure)
-    frame.unknown_steps += bool(unchecked)
+    if unchecked:
+        frame.unknown_steps += 1
     if flow.live:
         use = ledger.note(ledger.calls, site, ref, unchecked)
         use.has_keywords |= bool(given.keys or given.open)
@@ -78,7 +79,7 @@ def _assessment(pins: Pins, ref: Ref, arguments: Arguments) -> _Assessment:
     keys, is_part = arguments.keywords.keys, arguments.is_part
     more_keywords = arguments.keywords.open or is_part
     call = Call(len(arguments.positional), tuple(keys), arguments.starred or is_part, more_keywords)
-    shape = call, tuple([key.groups for key in keys.values()])
+    shape = call, tuple(key.groups for key in keys.values())
     found: _Assessment | None = ref.calls.get(shape)
     if found is None:
         found = ref.calls[shape] = _assess(pins, ref, call, keys)
@@ -86,25 +87,25 @@ def _assessment(pins: Pins, ref: Ref, arguments: Arguments) -> _Assessment:
 
 
 def _assess(pins: Pins, ref: Ref, call: Call, keys: dict[str, Key]) -> _Assessment:
-    targets, verdicts = {}, {}
+    targets, bindings = {}, {}
     for i, symbol in ref.each():
         takes_self = symbol.kind == "method" and not ref.bound
         count = max(call.positional - 1, 0) if takes_self else call.positional
         passed = tuple(name for name, key in keys.items() if key.groups >> i & 1)
         targets[i] = signatures.target_of(pins.snapshots[i], symbol)
-        verdicts[i] = signatures.judge(targets[i], call._replace(positional=count, keywords=passed))
-    taking = {i: targets[i] for i, verdict in verdicts.items() if not verdict.kind}
+        bindings[i] = signatures.bind(targets[i], call._replace(positional=count, keywords=passed))
+    taking = {i: targets[i] for i, binding in bindings.items() if not binding.kind}
     works = mask_of(i for i, target in taking.items() if not target.raises)
     return _Assessment(
         rejections=[
-            (verdict, Failure(ref, verdict.kind, 1 << i, works, verdict.text, "TypeError"))
-            for i, verdict in verdicts.items()
-            if verdict.kind
+            (binding, Failure(ref, binding.kind, 1 << i, works, binding.text, "TypeError"))
+            for i, binding in bindings.items()
+            if binding.kind
         ],
         consequences=list(_consequences(ref, taking, works)),
         withheld=list(_withheld(ref, targets, keys)),
-        unchecked=ref.blind or max((verdicts[i].text for i in taking), default=""),
-        is_confirmed=any(not verdicts[i].text for i in taking),
+        unchecked=ref.blind or max((bindings[i].text for i in taking), default=""),
+        is_confirmed=any(not bindings[i].text for i in taking),
     )
 
 
@@ -122,6 +123,6 @@ def _withheld(ref: Ref, targets: dict[int, Symbol], keys: dict[str, Key]) -> Ite
     for name, key in keys.items():
         if ref.present & ~key.groups:
             alone = Call(0, (name,), more_positional=True, more_keywords=True)
-            rejects = mask_of(i for i in targets if signatures.judge(targets[i], alone).kind)
+            rejects = mask_of(i for i in targets if signatures.bind(targets[i], alone).kind)
             detail = signatures.no_keyword([name])
             yield Failure(ref, "keyword", rejects & ~key.groups, ref.present & ~rejects, detail)

@@ -1,4 +1,4 @@
-"""What the scan knows of a value in the project's code. None means nothing."""
+"""What the scan knows of a value in the project's code. None means that nothing is known."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ class Fact:
 
 
 class Test(NamedTuple):
-    """The groups on which a condition may be true, and those on which it may be false."""
+    """The groups on which a condition may be true, and may be false. -1 is every group."""
 
     yes: int
     no: int
@@ -58,6 +58,8 @@ class Choice:
 
 
 class Key(NamedTuple):
+    """An entry of a Dict, and the groups on which it may be there."""
+
     groups: int
     value: Value
     # It is there on every path.
@@ -137,6 +139,10 @@ class Class:
     # What its methods assign to `self`.
     fields: dict[str, Value] = field(default_factory=dict)
     has_several_bases: bool = False
+
+    def own_lineage(self) -> list[Class]:
+        """Itself, and those of its bases that the project defines."""
+        return [each for each in [self, *self.bases] if isinstance(each, Class)]
 
     def finish(self, *, every_method: bool) -> None:
         """Walks `__init__`, and only after that the other methods, which need what it assigns."""

@@ -6,6 +6,8 @@ from contextlib import suppress
 from operator import attrgetter
 from pathlib import Path
 
+import msgspec
+
 from pinmatrix.base.errors import command
 from pinmatrix.formats.comparisons import ApiChange, BrokenSchema, CallSite, Gap, NumericChange
 from pinmatrix.formats.snapshots import Snapshot
@@ -32,20 +34,11 @@ def call_sites(scan: Scan) -> list[CallSite]:
     """What the scan finds on the new pins, and not on the old."""
     place = attrgetter("path", "cell", "line", "symbol", "level")
     known = {place(each) for each in scan.findings if BEFORE in each.groups}
-    found = [
-        CallSite(
-            path=f.path,
-            line=f.line,
-            symbol=f.symbol,
-            level=f.level,
-            detail=f.detail,
-            cell=f.cell,
-            fails=f.level == "breaks",
-        )
-        for f in scan.findings
-        if AFTER in f.groups and place(f) not in known
-    ]
-    return sorted(found, key=lambda site: site.level)
+    new = [each for each in scan.findings if AFTER in each.groups and place(each) not in known]
+    sites = msgspec.convert(new, list[CallSite], from_attributes=True)
+    for site in sites:
+        site.fails = site.level == "breaks"
+    return sorted(sites, key=attrgetter("level"))
 
 
 def gaps(scan: Scan) -> Iterator[Gap]:
