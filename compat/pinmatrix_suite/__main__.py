@@ -70,7 +70,7 @@ def _run(args: argparse.Namespace, hardware: Hardware, cpu: Tally) -> Leg | None
     tally = cpu if hardware == "cpu" else Tally(hardware)
     with scratch_folder() as scratch:
         supervisor = Supervisor(job, Path.cwd(), Path(scratch), tally.add)
-        expected = list(cpu.elsewhere.values()), supervisor.listed.named
+        expected = list(cpu.elsewhere.values()), supervisor.listed(job.tests).named
         if hardware == "cuda" and not any(c.need for each in expected for c in each):
             return None
         if hardware == "cuda" and not (machine := gpus.probe()).gpus:

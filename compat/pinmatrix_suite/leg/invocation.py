@@ -23,7 +23,7 @@ def has_xdist() -> bool:
 
 
 def of(
-    round_: Round, root: Path, paths: list[str], workers: int, gpus: list[Gpu]
+    round_: Round, root: Path, workers: int, gpus: list[Gpu]
 ) -> tuple[list[str], Path, dict[str, str]]:
     """The command, its working folder and its environment."""
     folder = Path(round_.folder)
@@ -46,14 +46,14 @@ def of(
         command += ["-c", str(CHECKS / "pytest.ini"), f"--rootdir={SUITE_ROOT}"]
         command += ["-p", "xdist"] if workers > 1 else []
         # With no file, the session only loads the libraries.
-        targets = [SUITE_ROOT / path for path in paths or ["checks/__init__.py"]]
+        targets = [SUITE_ROOT / path for path in round_.paths or ["checks/__init__.py"]]
     else:
         cwd = root
         folders = [Checkout(**fields) for fields in round_.job.checkouts]
         search += checkouts.stage(folders, root, folder, env)
         search += [str(root / "src")] if (root / "src").is_dir() else []
         command += ["--rootdir=."]  # Not in full: pytest expands any `$` in it.
-        targets = [root / path for path in paths]
+        targets = [root / path for path in round_.paths]
     # These come after a project's own addopts, and so overrule -x, -n and --dist there.
     command += ["--maxfail=0", "--continue-on-collection-errors", "--color=no"]
     command += [f"--basetemp={folder / 'tmp'}", "-o", f"cache_dir={folder / 'cache'}"]

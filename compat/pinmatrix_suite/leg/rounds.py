@@ -6,11 +6,11 @@ The observer, inside pytest, appends to the round's event file. Besides the publ
     idle                       and came out of it
     settled    path, outcome   a file or folder that yields no checks, and the verdict on them
     unusable   library, ...    a library that did not load, or did not start CUDA
-    collected                  every check has been declared
-    died       worker, code    xdist saw a worker die
+    collected  tests, ...      every check is declared; `tests` has the unwanted ones too
+    exited     worker, code    xdist saw a worker's process end
     disagreed                  xdist's workers collected different tests
     tainted                    this process can no longer be trusted with a check
-    finished                   pytest is through, its own reports included
+    finished   status          pytest is through in this process, its own reports included
 """
 
 from __future__ import annotations
@@ -32,6 +32,7 @@ class Round:
     job: Job
     origin: Origin
     folder: str
+    paths: list[str]
     libraries: list[str] = field(default_factory=list)
     # Paths, relative to pytest's root, that must not be imported again.
     settled: list[str] = field(default_factory=list)
@@ -43,6 +44,12 @@ class Round:
     @property
     def events(self) -> Path:
         return Path(self.folder, "events")
+
+    @property
+    def exit_seconds(self) -> float:
+        """What a finished pytest gets for its threads and exit handlers, which may yet fail."""
+        # Tearing down an interpreter that holds torch takes a second, and tells nothing.
+        return min(max(self.job.timeout, 10), 60) if self.origin == "project" else 0
 
     def stack_file(self, pid: int) -> Path:
         return Path(self.folder, f"stack-{pid}")

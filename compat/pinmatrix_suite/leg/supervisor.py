@@ -15,11 +15,13 @@ from typing import Any
 from pinmatrix_suite.hardware import gpus
 from pinmatrix_suite.leg import invocation
 from pinmatrix_suite.leg.rounds import STARTUP, Round, fits_any_one
-from pinmatrix_suite.leg.watchdog import Fault, Watchdog
+from pinmatrix_suite.leg.watchdog import LINGERED, Fault, Watchdog
 from pinmatrix_suite.libraries import diagnosis, fingerprint
 from pinmatrix_suite.protocol import catalogue
+from pinmatrix_suite.protocol.cells import is_feature
 from pinmatrix_suite.protocol.events import (
     MISSING,
+    NO_HARDWARE,
     SKIPPED,
     Check,
     Emit,
@@ -29,6 +31,7 @@ from pinmatrix_suite.protocol.events import (
     Origin,
     Outcome,
     Problem,
+    Verdict,
     event_of,
     payload,
 )
@@ -43,8 +46,8 @@ class Supervisor:
         self.tally = Tally(job.hardware)
         self.machine = gpus.probe() if job.hardware == "cuda" else gpus.Machine()
         packages = fingerprint.packages()
-        listed = catalogue.built_in(packages) + catalogue.of_project(root, job.tests, job.markers)
-        self.listed = catalogue.Catalogue(tuple(listed)).select(job)
+        self.built_in = catalogue.Catalogue(tuple(catalogue.built_in(packages))).select(job).checks
+        self.discovery = catalogue.Discovery()
         self.libraries = catalogue.libraries(packages)
         self.settled: dict[Origin, set[str]] = {"suite": set(), "project": set()}
         self.origin: Origin = "suite"
@@ -62,7 +65,7 @@ class Supervisor:
         if self.job.hardware == "cuda" and not self.machine.gpus:
             self.emit(event_of(Problem("cuda", self.machine.why_none)))
             return
-        files = {c.path for c in self.listed.checks if c.origin == "suite" and self._is_mine(c)}
+        files = {check.path for check in self.built_in if self._is_mine(check)}
         self._choose_libraries(files)
         if self.libraries:
             self._run_all("suite", sorted(files | self.job.extras.keys()))
@@ -71,6 +74,11 @@ class Supervisor:
         )
         if self.job.tests and (self.job.hardware == "cpu" or cuda_started):
             self._run_all("project", self.job.tests)
+
+    def listed(self, paths: list[str]) -> catalogue.Catalogue:
+        """The wanted checks in the source: the built-in ones, and the project's under `paths`."""
+        own = catalogue.of_project(self.root, paths, self.job.markers, self.discovery)
+        return catalogue.Catalogue((*self.built_in, *own)).select(self.job)
 
     def _is_mine(self, check: Check) -> bool:
         return check.hardware == self.job.hardware
@@ -108,10 +116,10 @@ class Supervisor:
                 return
             if any(problem.kind == "usage" for problem in self.tally.problems):
                 return
-            if fault and not fault.step and self.collected and not self._next_batch()[0]:
+            is_stuck = self._progress() == before
+            if fault and not fault.step and self.collected and not watchdog.disagreed:
                 self._blame_session(fault)
-                return
-            if self._progress() == before:
+            if is_stuck:
                 if count == 1:
                     self._give_up(fault, watchdog.output)
                     return
@@ -131,12 +139,13 @@ class Supervisor:
                 self._settle(path, outcome)
 
     def _blame_session(self, fault: Fault) -> None:
-        """Every check has reported, and pytest failed after them: in a hook, or as it exited."""
+        """pytest failed outside any check: in a hook, or as it exited."""
         if self.origin == "project":
             check = Check("project:pytest::session", "pytest::session", "project", "")
             detail = f"after the last test, {fault.detail}"
+            verdict: Verdict = "not-run" if fault.cause == LINGERED else "broken"
             self.emit(event_of(replace(check, need=Need() if self.machine.gpus else None)))
-            self.emit(event_of(Outcome(check.id, "broken", detail, fault.cause, log=fault.log)))
+            self.emit(event_of(Outcome(check.id, verdict, detail, fault.cause, log=fault.log)))
 
     def _progress(self) -> tuple[int, int, bool]:
         return len(self.tally.outcomes), len(self.settled[self.origin]), self.collected
@@ -151,7 +160,7 @@ class Supervisor:
             if check.need and len(check.need.fitting(cards)) < check.need.gpus:
                 has = ", ".join(f"{g.name} ({g.capability}, {g.memory_gb:g} GB)" for g in cards)
                 reason = f"needs {check.need}; this host has {has}"
-                self.emit(event_of(Outcome(check.id, "not-run", reason, SKIPPED)))
+                self.emit(event_of(Outcome(check.id, "not-run", reason, NO_HARDWARE)))
             else:
                 pending.append(check)
         simple = [check.id for check in pending if fits_any_one(check.need, cards)]
@@ -165,11 +174,11 @@ class Supervisor:
     ) -> tuple[Watchdog, Fault | None]:
         folder = tempfile.mkdtemp(dir=self.scratch, prefix="r")
         settled = sorted(self.settled[self.origin])
-        round_ = Round(self.job, self.origin, folder, self.libraries, settled, only, cards)
+        round_ = Round(self.job, self.origin, folder, paths, self.libraries, settled, only, cards)
         visible = cards[:1] if shared and count == 1 else cards
         watchdog = Watchdog(round_, self._handle)
         self.held = [] if count > 1 and only is None else None
-        fault = watchdog.run(*invocation.of(round_, self.root, paths, count, visible))
+        fault = watchdog.run(*invocation.of(round_, self.root, count, visible))
         if not watchdog.disagreed:
             self._release()
         self.held = None
@@ -190,12 +199,27 @@ class Supervisor:
             self.emit({"event": kind, **payload(event)})
         elif kind == "collected":
             self.collected = True
+            self.discovery = catalogue.Discovery(**event["discovery"])
+            self._account_for_source(event["paths"], set(event["tests"]))
         elif kind == "settled":
             self._settle(event["path"], Outcome(**event["outcome"]))
         elif kind == "unusable":
             self._drop_library(event["library"], Problem(**event["problem"]))
         elif kind == "busy" and event["step"] == "load":
             self.emit({"event": "stage", "text": f"loading {event['name']}"})
+
+    def _account_for_source(self, paths: list[str], collected: set[str]) -> None:
+        """Gives an outcome to what a project's source lists, and pytest passed over in silence."""
+        files = {test.partition("::")[0] for test in collected}
+        passed_over = []
+        for check in self.listed(paths).checks if self.origin == "project" else ():
+            test = check.id.partition(":")[2].partition("#")[0]
+            # Beside collected tests, an unmarked function that only looks like one is a helper.
+            is_helper = check.path in files and not is_feature(check.cell.replace("*", "_"))
+            if check.origin == "project" and test not in collected and not is_helper:
+                passed_over.append(check)
+        reason = "not collected: a conftest or the project's pytest settings leave it out"
+        self._conclude(passed_over, Outcome("", "not-run", reason, SKIPPED))
 
     def _blame(self, fault: Fault) -> None:
         outcome = Outcome(fault.name, "broken", fault.detail, fault.cause, log=fault.log)
@@ -222,19 +246,26 @@ class Supervisor:
         self.settled[self.origin].add(path)
 
         known = (self.tally.checks | self.tally.elsewhere).values()
-        checks = self._inside(known, path) or self._inside(self.listed.checks, path)
-        # In a file that could not be parsed, no check has a name of its own.
-        checks = [replace(c, cell=c.path) if c.cell == f"{c.path}*" else c for c in checks]
+        file = path.partition("::")[0]
+        listed = self.listed([file] if self.origin == "project" else [])
+        checks = self._inside(known, path) or self._inside(listed.checks, path)
         # A failure must show on this leg, even if the source names no check for it.
         name = path if path.endswith(".py") or "::" in path else f"{path}/"
-        stand_in = Check(f"{self.origin}:{name}", name, self.origin, path.partition("::")[0])
+        stand_in = Check(f"{self.origin}:{name}", name, self.origin, file)
         unseen = not any(map(self._is_mine, checks)) if outcome.verdict == "broken" else not checks
         if unseen and outcome.cause != MISSING and self.job.hardware == "cpu":
             checks += [stand_in] if checks or self.job.wants(stand_in) else []
+        self._conclude(checks, outcome)
+
+    def _conclude(self, checks: list[Check], outcome: Outcome) -> None:
+        """Gives the outcome to those that have none, as checks that pytest did not collect."""
         for check in checks:
-            self.emit(event_of(check))
-            if self._is_mine(check) and check.id not in self.tally.outcomes:
-                self.emit(event_of(replace(outcome, id=check.id, collected=False)))
+            if check.id not in self.tally.outcomes:
+                # In a file that could not be parsed, no check has a name of its own.
+                cell = check.path if check.cell == f"{check.path}*" else check.cell
+                self.emit(event_of(replace(check, cell=cell)))
+                if self._is_mine(check):
+                    self.emit(event_of(replace(outcome, id=check.id, collected=False)))
 
     def _inside(self, checks: Iterable[Check], path: str) -> list[Check]:
         """`path` is a file, a folder, or the node id of a class."""

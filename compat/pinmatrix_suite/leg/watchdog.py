@@ -23,9 +23,8 @@ _POLL_SECONDS = 0.02
 _OUTPUT_LIMIT = 2_000_000
 # The least time that a step gets, whatever the limit per check: a cold import of torch is slow.
 _LEAST_SECONDS = {"check": 0.0, "collect": 60.0, "load": 300.0, "": 120.0}
-# What a finished pytest gets for exit handlers, before a stray thread can hold it for ever.
-_EXIT_SECONDS = 3.0
-_CLEAN_EXITS = (0, 5)  # 5: this round had no test to run.
+# The cause of a fault in which pytest was through, and its process did not end.
+LINGERED = "did not exit"
 
 
 @dataclass
@@ -34,6 +33,8 @@ class _Process:
     since: float
     step: str = ""
     name: str = ""
+    # pytest's own exit status, once it is through.
+    status: int | None = None
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,6 @@ class Watchdog:
         self.codes: dict[str | None, int] = {}
         self.tail: deque[bytes] = deque(maxlen=64)
         self.heard = time.monotonic()
-        self.finished = False
         self.tainted = False
         self.disagreed = False
         self.has_failures = False
@@ -112,21 +112,33 @@ class Watchdog:
                     return pid, f"hung for more than {limit:g} s", "hang"
             if self.tainted:
                 return None
-            if self.finished:
-                # Tearing down an interpreter that holds torch takes a second, and tells nothing.
-                patience = _EXIT_SECONDS if self.round.origin == "project" else 0
-                if code not in (None, *_CLEAN_EXITS) and not self.has_failures:
-                    return pytest.pid, f"pytest {processes.describe_exit(code)}", "crash"
-                if code is not None or now - self.heard >= patience:
-                    return None
-            elif code is not None:
-                return pytest.pid, f"pytest {processes.describe_exit(code)}", "crash"
+            if code is not None:
+                return self._unexplained_exit(pytest.pid, code)
+            if pytest.pid in self.watched and self.watched[pytest.pid].status is not None:
+                if now - self.heard >= self.round.exit_seconds:
+                    return self._unexplained_exit(pytest.pid, None)
             elif now - self.heard > self._limit("") and not any(
                 process.step for process in self.watched.values()
             ):
                 self._ask_for_stack(pytest.pid)
                 return pytest.pid, f"pytest stood still for {self._limit(''):g} s", "hang"
             time.sleep(_POLL_SECONDS)
+
+    def _unexplained_exit(self, main: int, code: int | None) -> tuple[int, str, str] | None:
+        """The first process that ended badly, for a reason that no check's outcome shows."""
+        # 5: this round had no test to run. 2: a plugin stopped at a failure.
+        explained = (0, 5, 1, 2) if self.has_failures else (0, 5)
+        lingered = None
+        for pid, process in (self.watched or {main: _Process(None, 0)}).items():
+            ended = code if pid == main else self.codes.get(process.worker)
+            # xdist kills a worker that outlasts its time.
+            if ended is None or (pid != main and ended == -signal.SIGKILL):
+                lingered = pid, f"pytest did not exit in {self.round.exit_seconds:g} s", LINGERED
+                ended = None
+            if process.status not in explained or ended not in (None, 0, process.status):
+                how = processes.describe_exit(ended or process.status or code or None)
+                return pid, f"pytest {how}", "crash"
+        return lingered
 
     def _limit(self, step: str) -> float:
         return max(self.round.job.timeout, _LEAST_SECONDS[step])
@@ -143,9 +155,10 @@ class Watchdog:
         if event["event"] in ("busy", "idle"):
             process.since = self.heard
             process.step, process.name = event.get("step", ""), event.get("name", "")
-        elif event["event"] == "died":
+        elif event["event"] == "exited":
             self.codes[event["worker"]] = event["code"]
-        self.finished |= event["event"] == "finished"
+        elif event["event"] == "finished":
+            process.status = event["status"]
         self.has_failures |= event.get("outcome", event).get("verdict") == "broken"
         self.disagreed |= event["event"] == "disagreed"
         self.tainted |= event["event"] == "tainted"

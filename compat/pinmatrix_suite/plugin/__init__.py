@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 VALUE = pytest.StashKey[tuple[object, float]]()
 SUPERVISED = pytest.StashKey[bool]()
-REFUSAL = pytest.StashKey[markers.Refusal]()
+REFUSED = pytest.StashKey[list[markers.Refusal]]()
 
 _visible_gpus = cache(gpus.probe)
 
@@ -60,7 +60,7 @@ def pytest_runtest_makereport(
         return report  # Outside the matrix, `feature` may be some other plugin's marker.
     for refusal in feature.refusals if feature else ():
         if refusal.covers(call.excinfo.value):
-            item.stash[REFUSAL] = refusal
+            item.stash.setdefault(REFUSED, []).append(refusal)
             report.outcome = "skipped"
             report.wasxfail = f"unsupported: {refusal}"
             break

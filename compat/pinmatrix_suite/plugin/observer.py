@@ -12,9 +12,11 @@ import re
 import signal
 import subprocess
 import time
+from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +35,7 @@ from pinmatrix_suite.protocol.events import (
     Problem,
     encode,
     event_of,
+    numbered,
 )
 
 EXTRAS = pytest.StashKey[dict[str, Any]]()
@@ -46,12 +49,15 @@ class Observer:
         self.settled = set(self.round.settled)
         self.unusable: set[str] = set()
         self.collections: set[int] = set()
-        self.pid = os.getpid()
-        self.events = os.open(self.round.events, os.O_WRONLY | os.O_APPEND)
+        # Bound here, where no mock of `os` and no frozen clock reaches them.
+        self.getpid, self.pid = os.getpid, os.getpid()
+        self.write = partial(os.write, os.open(self.round.events, os.O_WRONLY | os.O_APPEND))
+        self.clock = partial(time.clock_gettime, time.CLOCK_MONOTONIC)
         self.stacks = os.open(self.round.stack_file(self.pid), os.O_WRONLY | os.O_CREAT)
-        self.errors: dict[int, BaseException] = {}
-        self.reports: list[tuple[pytest.TestReport, BaseException | None]] = []
-        self.deselected: list[pytest.Item] = []
+        self.items: list[pytest.Item] = []
+        self.made: list[outcomes.Reported] = []
+        self.logged: list[outcomes.Reported] = []
+        self.nodes: list[Any] = []
         self.running = False
         self.worker = os.environ.get("PYTEST_XDIST_WORKER")
         if self.worker and self.round.gpus:
@@ -60,9 +66,9 @@ class Observer:
         self.emit({"event": "idle", "worker": self.worker})
 
     def emit(self, event: Event) -> None:
-        if os.getpid() != self.pid:
+        if self.getpid() != self.pid:
             os._exit(0)  # A check forked, and its child came back into pytest.
-        os.write(self.events, encode({**event, "pid": self.pid}))
+        self.write(encode({**event, "pid": self.pid}))
 
     @contextmanager
     def busy(self, step: str, name: str) -> Iterator[None]:
@@ -146,49 +152,64 @@ class Observer:
             return None
         return pytest.CollectReport(collector.nodeid, "passed", None, [])
 
-    def pytest_deselected(self, items: Sequence[pytest.Item]) -> None:
-        self.deselected += items
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        self.items.append(item)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(
-        self, items: list[pytest.Item]
+        self, config: pytest.Config, items: list[pytest.Item]
     ) -> Generator[None, None, None]:
         yield
+        # In the order of collection, which no plugin's shuffling or selection changes.
+        seen: Counter[str] = Counter()
+        checks = {}
         try:
-            for item in items + self.deselected:
-                item.stash[_CHECK] = self.describe(item)
+            for item in dict.fromkeys(self.items + items):
+                seen[item.nodeid] += 1
+                name = numbered(item.nodeid, seen[item.nodeid])
+                checks[item] = item.stash[_CHECK] = self.describe(item, name)
         except markers.MarkerError as error:
             self.emit(event_of(Problem("usage", str(error))))
             raise pytest.UsageError(str(error)) from None
         if self.round.only is not None:
             only = set(self.round.only)
-            items[:] = [item for item in items if item.stash[_CHECK].id in only]
+            items[:] = [item for item in items if checks[item].id in only]
             return
         job = self.round.job
-        items[:] = [each for each in items if applies(each.stash[_CHECK], fingerprint.packages())]
+        wanted = {
+            item: check
+            for item, check in checks.items()
+            if job.wants(check) and applies(check, fingerprint.packages())
+        }
         if self.worker in (None, "gw0"):
-            for item in items + self.deselected:
-                if job.wants(item.stash[_CHECK]):
-                    self.emit(event_of(item.stash[_CHECK]))
-            for check in (item.stash[_CHECK] for item in self.deselected):
-                if job.wants(check) and check.hardware == job.hardware:
-                    reason = "deselected by the project's pytest settings"
-                    self.emit(event_of(Outcome(check.id, "not-run", reason, SKIPPED)))
-            self.emit({"event": "collected"})
+            self.declare(config, wanted, set(items))
         items[:] = [
             item
             for item in items
-            if job.wants(check := item.stash[_CHECK])
-            and check.hardware == job.hardware
-            and fits_any_one(check.need, self.round.gpus)
+            if item in wanted
+            and checks[item].hardware == job.hardware
+            and fits_any_one(checks[item].need, self.round.gpus)
         ]
 
-    def describe(self, item: pytest.Item) -> Check:
+    def declare(
+        self, config: pytest.Config, wanted: dict[pytest.Item, Check], kept: set[pytest.Item]
+    ) -> None:
+        for item, check in wanted.items():
+            self.emit(event_of(check))
+            if item not in kept and check.hardware == self.round.job.hardware:
+                reason = "deselected by a conftest or the project's pytest settings"
+                self.emit(event_of(Outcome(check.id, "not-run", reason, SKIPPED)))
+        tests = list({name for item in {*self.items, *kept} for name in _source_names(item)})
+        discovery = {name: config.getini(name) for name in ("python_files", "norecursedirs")}
+        paths = self.round.paths
+        self.emit({"event": "collected", "paths": paths, "tests": tests, "discovery": discovery})
+
+    def describe(self, item: pytest.Item, name: str) -> Check:
         feature = markers.feature_of(item)
         doc = inspect.cleandoc(getattr(getattr(item, "function", None), "__doc__", None) or "")
         return Check(
-            id=f"{self.round.origin}:{item.nodeid}",
-            cell=feature.id if feature else item.nodeid,
+            id=f"{self.round.origin}:{name}",
+            cell=feature.id if feature else name,
             origin=self.round.origin,
             path=_relative(item),
             line=(item.location[1] or 0) + 1,
@@ -198,8 +219,8 @@ class Observer:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
-        check, started = item.stash[_CHECK], time.monotonic()
-        self.reports, self.errors, self.running = [], {}, True
+        check, started = item.stash[_CHECK], self.clock()
+        self.made, self.logged, self.running = [], [], True
         with self.busy("check", check.id):
             try:
                 result = yield
@@ -209,10 +230,8 @@ class Observer:
                 raise
             finally:
                 self.running = False
-            outcome = outcomes.of_check(
-                check.id, self.reports, item.stash.get(plugin.REFUSAL, None)
-            )
-            outcome = replace(outcome, seconds=time.monotonic() - started)
+            outcome = outcomes.of_check(check.id, self.logged, item.stash.get(plugin.REFUSED, []))
+            outcome = replace(outcome, seconds=self.clock() - started)
             if outcome.verdict == "supported" and plugin.VALUE in item.stash:
                 value, tolerance = item.stash[plugin.VALUE]
                 outcome = replace(outcome, value=value, tolerance=tolerance)
@@ -228,15 +247,15 @@ class Observer:
         self, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        if call.excinfo:
-            self.errors[id(report)] = call.excinfo.value
+        self.made.append((report, call.excinfo.value if call.excinfo else None))
         return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if self.running:
             # A subtest's report is a copy of the one that was made last.
-            latest = next(reversed(self.errors.values()), None) if not report.passed else None
-            self.reports.append((report, self.errors.get(id(report), latest)))
+            made = self.made[-1:] if outcomes.is_subtest(report) else self.made
+            errors = [error for each, error in made if each.when == report.when]
+            self.logged.append((report, errors[-1] if errors else None))
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:
@@ -246,20 +265,37 @@ class Observer:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any, error: object) -> None:
+        node.nodemanager.EXIT_TIMEOUT = self.round.exit_seconds or node.nodemanager.EXIT_TIMEOUT
+        self.nodes.append(node)
         if error:
-            # xdist has no public way to the exit status.
-            with suppress(AttributeError, subprocess.TimeoutExpired):
-                code = node.gateway._io.popen.wait(1)
-                self.emit({"event": "died", "worker": node.gateway.id, "code": code})
+            self.report_exit(node)
 
-    @pytest.hookimpl(trylast=True)
-    def pytest_unconfigure(self) -> None:
-        if not self.worker:
-            self.emit({"event": "finished"})
+    def report_exit(self, node: Any) -> None:
+        # xdist has no public way to the exit status.
+        with suppress(AttributeError, subprocess.TimeoutExpired):
+            code = node.gateway._io.popen.wait(1)
+            self.emit({"event": "exited", "worker": node.gateway.id, "code": code})
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_cmdline_main(self) -> Generator[None, int, int]:
+        status = yield
+        for node in self.nodes:
+            self.report_exit(node)
+        self.emit({"event": "finished", "status": int(status)})
+        return status
 
 
 def _relative(node: pytest.Item | pytest.Collector) -> str:
     return Path(os.path.relpath(node.path, node.config.rootpath)).as_posix()
+
+
+def _source_names(item: pytest.Item) -> Iterator[str]:
+    """The node ids by which the source may list it. An inherited test is listed under its base."""
+    path, _, name = item.nodeid.partition("::")
+    yield f"{path}::{name.partition('[')[0]}"
+    if isinstance(item, pytest.Function):
+        defined = getattr(item.function, "__qualname__", "")
+        yield f"{item.location[0]}::{defined.replace('.', '::')}"
 
 
 def _stopped(name: str, error: BaseException) -> Outcome:

@@ -10,9 +10,11 @@ import pytest
 
 from pinmatrix_suite.plugin.markers import Refusal
 from pinmatrix_suite.protocol.events import SKIPPED, Outcome
+from pinmatrix_suite.protocol.tally import rank
 from pinmatrix_suite.wording import DETAIL_LIMIT, cause_of, clipped, one_line
 
 Report = pytest.TestReport | pytest.CollectReport
+Reported = tuple[pytest.TestReport, BaseException | None]
 
 
 def failure(check_id: str, report: Report, error: BaseException | None) -> Outcome:
@@ -34,27 +36,49 @@ def skip(check_id: str, report: Report) -> Outcome:
     return Outcome(check_id, "not-run", reason[:DETAIL_LIMIT], SKIPPED)
 
 
-def of_check(
-    check_id: str,
-    reports: Sequence[tuple[pytest.TestReport, BaseException | None]],
-    refusal: Refusal | None,
+def is_subtest(report: pytest.TestReport) -> bool:
+    """pytest 9 and pytest-subtests each have a class of their own for these."""
+    return type(report).__name__.lower() == "subtestreport"
+
+
+def of_check(check_id: str, reports: Sequence[Reported], refused: Sequence[Refusal]) -> Outcome:
+    """The worst of its phases and subtests. A skipped subtest decides only if none ran."""
+    counted, subtests = [], []
+    for report, error in reports:
+        outcome = _of_report(check_id, report, error, refused)
+        if is_subtest(report):
+            log = outcome.log and f"--- {report.head_line} ---\n{outcome.log}"
+            outcome = replace(outcome, log=log)
+            subtests.append(outcome)
+            if report.skipped and not hasattr(report, "wasxfail"):
+                continue
+        if report.when == "call" or not report.passed:
+            counted.append(outcome)
+    if all(each.verdict == "not-run" for each in subtests):
+        counted += subtests
+    uncalled = Outcome(check_id, "not-run", "pytest did not call the test", SKIPPED)
+    worst = min(counted, key=lambda each: (rank(each), bool(each.flaky)), default=uncalled)
+    return replace(
+        worst,
+        log=clipped("\n\n".join(each.log for each in counted if each.log)),
+        subtests=[(each.verdict, each.detail, each.cause, each.log) for each in subtests],
+    )
+
+
+def _of_report(
+    check_id: str, report: Report, error: BaseException | None, refused: Sequence[Refusal]
 ) -> Outcome:
-    for report, error in reports:
-        if report.failed:
-            return failure(check_id, report, error)
-    for report, error in reports:
-        if str(report.outcome) == "rerun":  # pytest-rerunfailures tried again, with more luck.
-            return replace(failure(check_id, report, error), flaky="it did not fail")
-    skipped = [(report, error) for report, error in reports if report.skipped]
-    for report, error in skipped:
-        if refusal and error and refusal.covers(error):
+    if report.failed:
+        return failure(check_id, report, error)
+    if str(report.outcome) == "rerun":  # pytest-rerunfailures tried again.
+        return replace(failure(check_id, report, error), flaky="it did not fail")
+    if not report.skipped:
+        return Outcome(check_id, "supported")
+    for refusal in refused:
+        if error and refusal.covers(error):
             log = clipped(report.longreprtext)
             return Outcome(check_id, "unsupported", _refused(error, refusal), str(refusal), log=log)
-    if skipped:
-        return skip(check_id, skipped[0][0])
-    if any(report.when == "call" and report.passed for report, _ in reports):
-        return Outcome(check_id, "supported")
-    return Outcome(check_id, "not-run", "pytest did not call the test", SKIPPED)
+    return skip(check_id, report)
 
 
 def _refused(error: BaseException, refusal: Refusal) -> str:

@@ -1,22 +1,24 @@
 """Lists checks from their source, with nothing imported.
 
 pytest's own collection has the last word. This list stands in where there is none: a leg that
-did not run, a library that did not load, a file that crashed at import.
+did not run, a library that did not load, a file that crashed at import or was ignored.
 """
 
 from __future__ import annotations
 
 import ast
+import os
 import re
 import threading
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from pinmatrix_suite.protocol.events import Check, Need, Origin
+from pinmatrix_suite.protocol.events import Check, Need, Origin, numbered
 from pinmatrix_suite.protocol.job import Job, could_match
 
 SUITE_ROOT = Path(__file__).resolve().parents[1]
@@ -97,30 +99,43 @@ def applies(check: Check, packages: Mapping[str, str]) -> bool:
     return not (check.need and is_built_in) or has_cuda_build(rest.partition("/")[0], packages)
 
 
-def of_project(root: Path, tests: Iterable[str], markers: Markers) -> list[Check]:
-    return [
-        check
-        for entry in tests
-        for file in _test_files(root / entry)
-        for check in _read(file, root, "project", markers)
-    ]
+@dataclass(frozen=True)
+class Discovery:
+    """Where pytest looks for tests: two of its settings, with its defaults."""
+
+    python_files: Sequence[str] = ("test_*.py", "*_test.py")
+    norecursedirs: Sequence[str] = ("*.egg", ".*", "build", "dist", "node_modules", "venv")
+
+    def files(self, path: Path) -> list[Path]:
+        found = [path] if path.is_file() else []
+        for folder, folders, names in os.walk(path):
+            folders[:] = [name for name in folders if self._enters(Path(folder, name))]
+            modules = (Path(folder, name) for name in names if name.endswith(".py"))
+            found += [file for file in modules if _is_named(file, self.python_files)]
+        return sorted(found)
+
+    def _enters(self, folder: Path) -> bool:
+        return not (_is_named(folder, self.norecursedirs) or any(folder.glob("pyvenv.cfg")))
+
+
+def _is_named(path: Path, patterns: Sequence[str]) -> bool:
+    return any(
+        fnmatch(str(path), f"*/{each}") if "/" in each else fnmatch(path.name, each)
+        for each in patterns
+    )
+
+
+def of_project(
+    root: Path, tests: Iterable[str], markers: Markers, discovery: Discovery | None = None
+) -> list[Check]:
+    files = (file for entry in tests for file in (discovery or Discovery()).files(root / entry))
+    return [check for file in files for check in _read(file, root, "project", markers)]
 
 
 @cache
 def _of_library(library: str) -> list[Check]:
-    files = _test_files(CHECKS / library)
+    files = Discovery().files(CHECKS / library)
     return [check for file in files for check in _read(file, SUITE_ROOT, "suite", {})]
-
-
-def _test_files(path: Path) -> list[Path]:
-    if path.is_file():
-        return [path]
-    found = {*path.rglob("test_*.py"), *path.rglob("*_test.py")}
-    return sorted(
-        file
-        for file in found
-        if not any(part.startswith(".") for part in file.relative_to(path).parts)
-    )
 
 
 def source_of(file: Path) -> bytes:
@@ -142,14 +157,13 @@ def _read(file: Path, root: Path, origin: Origin, markers: Markers) -> Iterator[
         module = parse(source_of(file))
     except (OSError, SyntaxError, ValueError, RecursionError, MemoryError):
         # The group's Python may be newer than this one. pytest will say what is wrong, if anything.
-        yield Check(path, f"{path}*", origin, path)
+        yield Check(f"{origin}:{path}", f"{path}*", origin, path)
         return
     for node_id, function, marks in _tests(module.body, path, []):
         title = (ast.get_docstring(function) or "").partition("\n")[0]
-        for variant in _variants(marks):
-            cell = _feature(variant) or node_id
-            need = _need(variant, markers)
-            check_id = f"{origin}:{node_id}:{cell}:{need}"
+        kinds = [(_feature(each) or node_id, _need(each, markers)) for each in _variants(marks)]
+        for number, (cell, need) in enumerate(dict.fromkeys(kinds), 1):
+            check_id = f"{origin}:{numbered(node_id, number)}"
             yield Check(check_id, cell, origin, path, function.lineno, title, need)
 
 
@@ -166,8 +180,10 @@ def _tests(
             bases = [_name(base) for base in node.bases]
             if node.name.startswith("Test") or any(base.endswith("TestCase") for base in bases):
                 yield from _tests(node.body, f"{prefix}::{node.name}", node.decorator_list + marks)
-        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name[:4] == "test":
-            yield f"{prefix}::{node.name}", node, node.decorator_list + marks
+        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            is_fixture = "fixture" in map(_name, node.decorator_list)
+            if node.name.startswith("test") and not is_fixture:
+                yield f"{prefix}::{node.name}", node, node.decorator_list + marks
 
 
 def _variants(marks: list[ast.expr]) -> list[list[ast.expr]]:

@@ -113,8 +113,8 @@ class Outcome:
     flaky: str = ""
     # False if the outcome is that of importing or collecting, and the check was never called.
     collected: bool = True
-    # For each subtest, in order: its verdict, detail and cause.
-    subtests: list[tuple[Verdict, str, str]] = field(default_factory=list)
+    # For each subtest, in order: its verdict, detail, cause and log.
+    subtests: list[tuple[Verdict, str, str, str]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -126,6 +126,11 @@ class Problem:
     hint: str = ""
     log: str = field(default="", compare=False)
     code: str = ""
+
+
+def numbered(node_id: str, number: int) -> str:
+    """pytest can give several tests one node id. All but the first get their number after it."""
+    return node_id if number == 1 else f"{node_id}#{number}"
 
 
 def event_of(record: Check | Outcome | Problem) -> Event:

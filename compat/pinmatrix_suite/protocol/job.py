@@ -19,7 +19,9 @@ PROJECT_URL = "file://${PROJECT_ROOT}"
 def matches(cell: str, patterns: Iterable[str]) -> bool:
     """Glob matching in which a node id, brackets and all, also names itself and its variants."""
     return any(
-        cell == pattern or cell.startswith(pattern + "[") or fnmatchcase(cell, pattern)
+        cell == pattern
+        or cell.startswith((pattern + "[", pattern + "#"))
+        or fnmatchcase(cell, pattern)
         for pattern in patterns
     )
 

@@ -36,7 +36,10 @@ class Tally:
         if kind == "check":
             self.declare(Check.from_event(event))
         elif kind == "outcome":
-            self.outcomes[event["id"]] = Outcome(**payload(event))
+            # A plugin may run one item twice, and a later pass must not hide a failure.
+            outcome = Outcome(**payload(event))
+            earlier = self.outcomes.get(outcome.id, outcome)
+            self.outcomes[outcome.id] = min(earlier, outcome, key=rank)
         elif kind == "problem" and (problem := Problem(**payload(event))) not in self.problems:
             self.problems.append(problem)
         elif kind == "environment":
@@ -54,7 +57,7 @@ class Tally:
             known |= {cell.partition("[")[0] for cell in known}
             for check in checks:
                 if check.hardware == self.hardware and check.cell not in known:
-                    self.declare(check)
+                    self.checks.setdefault(check.id, check)
 
     def cells(self, reason: str, cause: str = MISSING) -> dict[str, Cell]:
         """`reason` and `cause` stand for the checks that have no outcome."""
@@ -89,9 +92,13 @@ class Tally:
         return leg
 
 
+def rank(outcome: Outcome) -> int:
+    return _WORST_FIRST.index(outcome.verdict)
+
+
 def _fold(results: list[tuple[Check, Outcome]]) -> Cell:
     """One cell from all of its checks."""
-    results.sort(key=lambda pair: (_WORST_FIRST.index(pair[1].verdict), pair[0].id))
+    results.sort(key=lambda pair: (rank(pair[1]), pair[0].id))
     check, worst = results[0]
     outcomes = [outcome for _, outcome in results]
     deciding = [outcome for outcome in outcomes if outcome.verdict == worst.verdict]
