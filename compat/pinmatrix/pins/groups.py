@@ -1,5 +1,7 @@
 """Reads a group's pins from where the project keeps them."""
 
+from dataclasses import asdict
+
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from pinmatrix.base.config import GroupSettings, Project, dig, normal
@@ -55,6 +57,7 @@ def from_settings(project: Project, name: str, settings: GroupSettings) -> Group
     files = list(settings.requirements)
     if groups or extras is not None or settings.uv_lock:
         files.insert(0, "pyproject.toml")
+    imported = found.trees if project.settings.tests else []
     return Group(
         name=name,
         source=", ".join(files),
@@ -72,7 +75,7 @@ def from_settings(project: Project, name: str, settings: GroupSettings) -> Group
         uv_export=uv_lock.arguments(groups, extras, has_project) if settings.uv_lock else None,
         has_project=has_project and bool(found.tree.name or found.unnamed),
         python_below=f"3.{allowed[-1] + 1}" if allowed[-1] < _MINORS[-1] else None,
-        checkouts=layout.checkouts(found.trees, project.root) if project.settings.tests else (),
+        checkouts=tuple(asdict(layout.checkout(tree, project.root)) for tree in imported),
     )
 
 

@@ -7,16 +7,13 @@ into the checkout, and make an environment differ from its lock.
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from pinmatrix.base import files
 from pinmatrix.base.config import dig, normal
 from pinmatrix.pins.tree import Tree, assignments, constants, syntax
 from pinmatrix_suite.protocol.job import Checkout
 
-UNKNOWN_VERSION = "0+unknown"
 # Settings that name a folder of packages, and settings that name the packages themselves.
 _ROOTS = (
     "setuptools.packages.find.where",
@@ -41,12 +38,7 @@ _VERSION_FILES = (
 )
 
 
-def checkouts(trees: list[Tree], root: Path) -> tuple[dict[str, Any], ...]:
-    """As a job carries them."""
-    return tuple(asdict(_checkout(tree, root)) for tree in trees)
-
-
-def _checkout(tree: Tree, root: Path) -> Checkout:
+def checkout(tree: Tree, root: Path) -> Checkout:
     mapped = [(name, tree.folder / str(path)) for name, path in _package_folders(tree)]
     roots = [folder for name, folder in mapped if not name]
     roots += [folder for folder in (tree.folder / "src", tree.folder) if folder.is_dir()]
@@ -75,6 +67,7 @@ def _package_folders(tree: Tree) -> Iterator[tuple[str, object]]:
 
 
 def _version(tree: Tree, roots: list[Path], renamed: dict[str, Path]) -> str:
+    """As the build back ends find it: in a setting, in a text file, or in a module's constant."""
     for key in ("project.version", "tool.poetry.version"):
         if stated := dig(tree.document, key, str):
             return stated
@@ -97,7 +90,7 @@ def _version(tree: Tree, roots: list[Path], renamed: dict[str, Path]) -> str:
         for name in (variable, "__version__", "VERSION", "version"):
             if re.match(r"v?\d", dig(found, name, str)):
                 return str(found[name])
-    return UNKNOWN_VERSION
+    return "0+unknown"
 
 
 def _entry_points(tree: Tree) -> dict[str, dict[str, str]]:

@@ -15,6 +15,7 @@ from pinmatrix.base.errors import PinmatrixError, command, shown
 from pinmatrix.pins import groups
 from pinmatrix.pins.records import Group, Lock
 from pinmatrix.pins.requirements import logical_lines, requirement
+from pinmatrix_suite.judge.compare import listed
 from pinmatrix_suite.protocol.uv_output import redacted
 
 FORMAT = 1
@@ -66,12 +67,12 @@ def load(project: Project, name: str) -> Lock:
 
 
 def parse(text: str, group: Group, where: str, hint: str = "") -> Lock:
+    """Refuses a text that was edited, or was locked for other pins than the group's."""
     header = _header(text, where)
     if "pinmatrix-lock" not in header:
         raise PinmatrixError(f"{where} is not a pinmatrix lock", hint=hint)
-    text = text.removesuffix("\n") + "\n"
+    requirements = re.sub(r"\A(#.*\n)*", "", text.removesuffix("\n") + "\n")
     try:
-        requirements = re.sub(r"\A(#.*\n)*", "", text)
         lock = make(group, header["python-floor"][0], requirements)
     except (PinmatrixError, ValueError, KeyError):
         lock = None
@@ -103,11 +104,10 @@ def _header(text: str, where: str) -> dict[str, list[str]]:
 
 
 def _staleness(locked_for: set[str], lock: Lock) -> str:
-    def listed(inputs: set[str]) -> str:
-        names = sorted(each.removeprefix("pin ") for each in inputs)
-        return ", ".join(names[:6]) + (f" and {len(names) - 6} more" if len(names) > 6 else "")
+    def only_in(inputs: set[str], others: set[str]) -> str:
+        return listed(sorted(each.removeprefix("pin ") for each in inputs - others), most=6)
 
-    was, now = listed(locked_for - set(lock.inputs)), listed(set(lock.inputs) - locked_for)
+    was, now = only_in(locked_for, set(lock.inputs)), only_in(set(lock.inputs), locked_for)
     if not was:
         return f"is out of date: {lock.group.source} now has {now}"
     if not now:

@@ -59,5 +59,5 @@ class Target(Struct, frozen=True):
     python: str | None = None
 
     @classmethod
-    def locked(cls, lock: Lock, name: str | None = None) -> "Target":
-        return cls(name or lock.group.name, lock.packages, lock)
+    def locked(cls, lock: Lock) -> "Target":
+        return cls(lock.group.name, lock.packages, lock)

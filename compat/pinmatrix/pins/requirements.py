@@ -100,24 +100,25 @@ class Line(NamedTuple):
 
 @dataclass
 class RequirementsFiles:
+    """Gathers the lines of the files that it reads, and of those that they include."""
+
     root: Path
     pins: list[Line] = field(default_factory=list)
     constraints: list[Line] = field(default_factory=list)
     # With their ${VARIABLES} as written.
     uv_options: list[str] = field(default_factory=list)
-    _open: list[Path] = field(default_factory=list)
-    _count: int = 0
+    opened: list[Path] = field(default_factory=list)
+    _reading: list[Path] = field(default_factory=list)
 
     def read(self, file: Path, *, as_constraints: bool = False) -> None:
-        if file.resolve() in self._open:
+        if file.resolve() in self._reading:
             raise PinmatrixError(f"{shown(file)} includes itself")
-        if len(self._open) == files.DEEPEST:
+        if len(self._reading) == files.DEEPEST:
             raise files.too_deep(shown(file))
-        self._count += 1
-        if self._count > MOST_INCLUDES:
-            message = f"{shown(file)} is beyond the limit of {MOST_INCLUDES} includes"
-            raise PinmatrixError(message)
-        self._open.append(file.resolve())
+        if len(self.opened) == MOST_INCLUDES:
+            raise PinmatrixError(f"{shown(file)} is beyond the limit of {MOST_INCLUDES} includes")
+        self.opened.append(Path(os.path.normpath(file)))
+        self._reading.append(file.resolve())
         for number, text in logical_lines(files.read_text(file)):
             # Text pasted from a web page has no-break spaces.
             text, where = re.sub(r"[^\S ]", " ", text), f"{shown(file)}:{number}"
@@ -129,7 +130,7 @@ class RequirementsFiles:
                 text = text if "://" in text else expanded(text)
                 line = Line(text.partition(" --hash")[0], where)
                 (self.constraints if as_constraints else self.pins).append(line)
-        self._open.pop()
+        self._reading.pop()
 
     def _option(self, name: str, value: Line, file: Path, as_constraints: bool) -> None:
         beside = file.parent / expanded(value.text).replace("\\", "/")

@@ -94,7 +94,7 @@ class ToolUv:
 
     def terms(self) -> list[str]:
         """The settings that decide a lock's content, as its header lists them."""
-        for key in filter(self.table.get, _REFUSED):
+        if key := next(filter(self.table.get, _REFUSED), ""):
             message = f"{self.place(f'pip.{key}')}: uv's setting `{key}` would spoil every group"
             raise PinmatrixError(message, hint="remove it, and pass it to uv where you need it")
         terms = []

@@ -13,12 +13,12 @@ _CODE = ("class", *_CALLABLE)
 
 def changes(before: Snapshot, after: Snapshot) -> list[ApiChange]:
     """The gravest kind first, and within a kind the names nearest the top of their package."""
-    found = list(_Walk(before, after).everything())
+    found = list(_Differ(before, after).everything())
     kinds = get_args(ApiKind)
     return sorted(found, key=lambda c: (kinds.index(c.kind), c.name.count("."), c.name))
 
 
-class _Walk:
+class _Differ:
     def __init__(self, before: Snapshot, after: Snapshot) -> None:
         self.before, self.after = before, after
         self.packages = {name.rpartition(".")[0] for name in before.modules()}
@@ -68,7 +68,7 @@ class _Walk:
 
     def _class(self, name: str, old: Symbol, new: Symbol) -> Iterator[ApiChange]:
         makers = self.before.constructor(old), self.after.constructor(new)
-        if "__init__" in old.members | new.members or "__new__" in old.members | new.members:
+        if {"__init__", "__new__"} & {*old.members, *new.members}:
             yield from self._object(name, *makers)
         for member in sorted(_own(self.before, old) | _own(self.after, new)):
             was, now = self.before.member(old, member), self.after.member(new, member)
@@ -102,6 +102,7 @@ class _Walk:
         return is_in_c or module in self.packages or f"{home}.".startswith(f"{module}.")
 
     def _is_news(self, old_key: str, new_key: str) -> bool:
+        """True only the first time that it is asked about a pair."""
         is_news = (old_key, new_key) not in self.told
         self.told.add((old_key, new_key))
         return is_news

@@ -24,6 +24,8 @@ from pinmatrix_suite.protocol.uv_output import redacted
 
 @dataclass(frozen=True)
 class Candidate:
+    """The lock to try, and how it came from the group's own."""
+
     lock: Lock
     asked: frozenset[str] = frozenset()
     # Each package that had to follow, and why.
@@ -49,7 +51,7 @@ def requests(lock: Lock, texts: Iterable[str]) -> dict[str, Requirement]:
 def bump(
     project: Project, lock: Lock, asked: Mapping[str, Requirement], *, torch_follows: bool = True
 ) -> Candidate:
-    """`torch_follows`: torch moves to suit a torchcodec that is known not to load on it."""
+    """With `torch_follows`, torch moves to suit a torchcodec that is known not to load on it."""
     exact = {name: _exact(project, lock.group, request) for name, request in asked.items()}
     search = _Search(project, lock, exact, torch_follows)
     found = search.solve()
@@ -174,6 +176,7 @@ class _Search:
 
 
 def _exact(project: Project, group: Group, request: Requirement) -> Requirement:
+    """A range or a bare name stands for the newest release that it allows."""
     if request.url or (_is_exact(request) and "*" not in str(request.specifier)):
         return request
     return _like(request, request, f"=={releases.newest(project, group, request)}")

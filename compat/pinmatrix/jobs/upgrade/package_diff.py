@@ -50,10 +50,11 @@ def _lost_and_gained(was: list[str], now: list[str]) -> str:
 
 
 def _traits(facts: Facts) -> dict[str, list[str]]:
+    """By the name that the page gives each. What is not known is left out."""
     cudas = {"cuda": "CUDA", "onnxruntime_cuda": "CUDA of ONNX Runtime"}
     found: dict[str, Any] = {name: [facts[key]] for key, name in cudas.items() if key in facts}
     if found:
-        drivers = [builds.minimum_driver(cuda) for (cuda,) in found.values() if cuda]
+        drivers = [builds.minimum_driver(facts[key]) for key in cudas if facts.get(key)]
         newest = max(filter(None, drivers), default="")
         found["minimum driver"] = ["unknown" if None in drivers else newest]
     found |= {

@@ -4,10 +4,9 @@ Which mention of a pin belongs to which group is found by trial: change it in a 
 project, and read the groups again. So this knows nothing of includes, extras or comments.
 """
 
-import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -35,22 +34,13 @@ class _Edit:
     text: str
 
 
-@dataclass
-class _Recorder(RequirementsFiles):
-    opened: set[Path] = field(default_factory=set)
-
-    def read(self, file: Path, *, as_constraints: bool = False) -> None:
-        self.opened.add(Path(os.path.normpath(file)))
-        super().read(file, as_constraints=as_constraints)
-
-
 def pin_files(project: Project) -> set[Path]:
     """pyproject.toml, each group's requirements files, and the files that those include."""
-    recorder = _Recorder(project.root, opened={project.file})
+    listed = RequirementsFiles(project.root)
     for settings in project.settings.groups.values():
         for entry in settings.requirements:
-            recorder.read(project.root / entry.replace("\\", "/"))
-    return recorder.opened
+            listed.read(project.root / entry.replace("\\", "/"))
+    return {project.file, *listed.opened}
 
 
 def edited_files(project: Project, candidates: Sequence[Candidate]) -> dict[Path, bytes]:
