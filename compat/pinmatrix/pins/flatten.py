@@ -203,7 +203,7 @@ def _with_includes(table: dict[str, Any], name: str, where: str) -> set[str]:
     """A dependency group and all that it includes."""
     groups = {normal(key): items for key, items in table.items() if isinstance(items, list)}
     chains = [[normal(name)]]
-    for chain in chains:
+    for chain in chains:  # It grows meanwhile.
         if len(chain) > DEEPEST:
             raise too_deep(f"{where}: dependency group `{name}`")
         for item in groups.get(chain[-1], ()):

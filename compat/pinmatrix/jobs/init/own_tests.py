@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from pinmatrix.base.config import Project, dig
-from pinmatrix.jobs.init.candidates import Candidate
+from pinmatrix.jobs.init.pin_sources import PinSource
 from pinmatrix_suite.protocol.catalogue import source_of
 
 _GPU_MARKER = re.compile(rb"\bmark\.((?:requires?_|needs_)?(?:multi_?)?gpus?)\b")
@@ -31,12 +31,12 @@ def gpu_markers(root: Path, folders: list[str]) -> dict[str, int]:
     return {name: 2 if "multi" in name else 1 for name in sorted(names)}
 
 
-def add_ons(candidates: list[Candidate]) -> list[Candidate]:
+def add_ons(sources: list[PinSource]) -> list[PinSource]:
     """Where the tests' own dependencies are, and a requirements.txt that all stacks share."""
-    named = [each for each in candidates if _FOR_TESTS.fullmatch(each.name)]
-    tooling = [each for each in candidates if each.is_tooling]
+    named = [each for each in sources if _FOR_TESTS.fullmatch(each.name)]
+    tooling = [each for each in sources if each.is_tooling]
     with_pytest = [each for each in tooling if any(p.name.startswith("pytest") for p in each.pins)]
-    files = [each for each in candidates if each.entry == "requirements.txt"]
+    files = [each for each in sources if each.entry == "requirements.txt"]
     return [each for each in files if not each.libraries] + (named or with_pytest)[:1]
 
 

@@ -9,8 +9,8 @@ from packaging.requirements import Requirement
 
 from pinmatrix.base import files
 from pinmatrix.base.config import Project, dig, normal
-from pinmatrix.jobs.init import candidates, own_tests
-from pinmatrix.jobs.init.candidates import Candidate
+from pinmatrix.jobs.init import own_tests, pin_sources
+from pinmatrix.jobs.init.pin_sources import PinSource
 from pinmatrix.jobs.init.stacks import Stacks
 from pinmatrix.pins import groups, lockfile
 from pinmatrix.pins.tool_uv import ToolUv
@@ -43,7 +43,7 @@ class Proposal(Struct):
 
 def propose(project: Project) -> Proposal:
     tree = Tree(project.root, project.document)
-    own, found, unreadable = candidates.read(project)
+    own, found, unreadable = pin_sources.read(project)
     stacks = Stacks(own, found, ToolUv(tree).conflicts())
     tests = list(project.settings.tests) if has_own_table(project) else own_tests.paths(project)
     proposal = Proposal(tests=tests, markers=own_tests.gpu_markers(project.root, tests))
@@ -85,7 +85,7 @@ def has_own_table(project: Project) -> bool:
 
 
 def _settings(
-    project: Project, stack: Candidate, own: Candidate, add_ons: list[Candidate]
+    project: Project, stack: PinSource, own: PinSource, add_ons: list[PinSource]
 ) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     for part in [stack, *(each for each in add_ons if not each.disputes(stack))]:
@@ -97,7 +97,7 @@ def _settings(
     return settings
 
 
-def _is_configured(project: Project, stack: Candidate) -> bool:
+def _is_configured(project: Project, stack: PinSource) -> bool:
     for name, settings in project.settings.groups.items():
         named, extras = groups.selection(project, name, settings)
         used = {"dependency-groups": named, "extras": extras, "requirements": settings.requirements}

@@ -1,21 +1,21 @@
-"""Picks the candidates that are stacks of their own. A name alone never makes one."""
+"""Picks the stacks: the sources that deserve a group. A name alone never makes one."""
 
 from collections.abc import Iterable
 
 from packaging.requirements import Requirement
 
-from pinmatrix.jobs.init.candidates import Candidate, exact
+from pinmatrix.jobs.init.pin_sources import PinSource, exact
 from pinmatrix.pins.tool_uv import Choice
 from pinmatrix_suite.protocol.catalogue import NEEDS_TORCH
 
 
 class Stacks:
-    """Sorts the candidates into `chosen` and `left_out`, each with the reason."""
+    """Sorts the sources into `chosen` and `left_out`, each with the reason."""
 
-    def __init__(self, own: Candidate, candidates: list[Candidate], conflicts: list[set[Choice]]):
-        self.own, self.candidates, self.conflicts = own, candidates, conflicts
-        self.left_out: dict[Candidate, str] = {}
-        self.chosen = {each: why for each in candidates if (why := self._why_a_stack(each))}
+    def __init__(self, own: PinSource, sources: list[PinSource], conflicts: list[set[Choice]]):
+        self.own, self.sources, self.conflicts = own, sources, conflicts
+        self.left_out: dict[PinSource, str] = {}
+        self.chosen = {each: why for each in sources if (why := self._why_a_stack(each))}
         self._drop_extensions()
         self._drop_those_met()
         if not self.chosen:
@@ -23,26 +23,26 @@ class Stacks:
         elif all(each.disputes(self.own) for each in self.chosen):
             # No stack would test what the project itself asks for.
             self.chosen[self.own] = f"has {_listed(self.own.libraries or self.own.pins)}"
-        for each in self.candidates:
+        for each in self.sources:
             if each not in self.chosen:
                 ranges = f"no exact pin of {', '.join(sorted({p.name for p in each.libraries}))}"
                 self.left_out.setdefault(each, ranges if each.libraries else "no stack of its own")
 
-    def _why_a_stack(self, candidate: Candidate) -> str:
-        if any(pin.url or exact(pin) for pin in candidate.libraries):
-            return f"pins {_listed(candidate.libraries)}"
-        if candidate.is_tooling:
+    def _why_a_stack(self, source: PinSource) -> str:
+        if any(pin.url or exact(pin) for pin in source.libraries):
+            return f"pins {_listed(source.libraries)}"
+        if source.is_tooling:
             return ""
-        others = [each for each in self.candidates if not each.is_tooling]
+        others = [each for each in self.sources if not each.is_tooling]
         for other in others:
-            if pins := candidate.disputes(other):
+            if pins := source.disputes(other):
                 return f"pins {_listed(pins)}, unlike {other.label}"
         for other in others:
-            if candidate.libraries and self._conflict(candidate, other):
-                return f"has {_listed(candidate.libraries)}, and conflicts with {other.label}"
+            if source.libraries and self._conflict(source, other):
+                return f"has {_listed(source.libraries)}, and conflicts with {other.label}"
         return ""
 
-    def _conflict(self, first: Candidate, second: Candidate) -> bool:
+    def _conflict(self, first: PinSource, second: PinSource) -> bool:
         both = {first.choice, second.choice}
         return len(both) == 2 and any(both <= each for each in self.conflicts)
 
@@ -60,15 +60,15 @@ class Stacks:
                     self._drop(each, f"{other.label} already has {_listed(each.libraries)}")
                     break
 
-    def _drop(self, candidate: Candidate, why: str) -> None:
-        del self.chosen[candidate]
-        self.left_out[candidate] = why
+    def _drop(self, source: PinSource, why: str) -> None:
+        del self.chosen[source]
+        self.left_out[source] = why
 
     def _choose_among_ranges(self) -> None:
         """For each set of libraries that the project itself lacks, the smallest way to get it."""
         have = {pin.name for pin in self.own.libraries}
-        adds: dict[Candidate, set[str]] = {}
-        for each in sorted(self.candidates, key=lambda each: (each.is_tooling, len(each.pins))):
+        adds: dict[PinSource, set[str]] = {}
+        for each in sorted(self.sources, key=lambda each: (each.is_tooling, len(each.pins))):
             new = {pin.name for pin in each.libraries} - have
             if new and new not in adds.values() and not (each.is_tooling and (have or adds)):
                 self.chosen[each] = f"has {_listed(each.libraries)}"
@@ -79,7 +79,7 @@ class Stacks:
             del self.chosen[optional[0]]
         if self.chosen:
             return
-        files = [each for each in self.candidates if each.entry == "requirements.txt"]
+        files = [each for each in self.sources if each.entry == "requirements.txt"]
         for each in [self.own] if self.own.libraries else [*files, self.own]:
             if each.pins or each.group.unnamed:
                 held = _listed(each.libraries or each.pins) or "what the build back end lists"

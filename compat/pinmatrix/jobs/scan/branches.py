@@ -14,6 +14,8 @@ _SWALLOWS = ("suppress", "raises", "assertRaises", "assertRaisesRegex")
 
 
 class _Way(NamedTuple):
+    """The state at the end of one branch."""
+
     flow: Flow
     names: Names
     has_ended: bool

@@ -87,6 +87,7 @@ def _call_foreign(frame: Frame, name: str, arguments: Arguments, node: ast.expr)
 def _call_function(
     frame: Frame, function: Function, arguments: Arguments, node: ast.expr, depth: int
 ) -> Value:
+    """A call of one of the project's own functions."""
     function.finish()
     if function.is_private and frame.flow.live:
         function.callers.append(frame.flow)
@@ -143,6 +144,7 @@ def _enclosing(wrapper: Function, given: dict[str, Value]) -> Function:
 
 
 def _are_rivals(one: Forward, other: Forward) -> bool:
+    """They go to different callees, and a branch that no pin decides may choose between them."""
     is_branch = one.flow.depth or other.flow.depth
     return bool(is_branch and one.flow.reach & other.flow.reach) and one.callee != other.callee
 

@@ -176,8 +176,10 @@ def truth(value: Value, pins: Pins) -> Test:
     yes = no = 0
     for index, part in enumerate(fact.values):
         is_open = part is UNDECIDED or part is ABSENT
-        yes |= (is_open or bool(part)) << index
-        no |= (is_open or not part) << index
+        if is_open or part:
+            yes |= 1 << index
+        if is_open or not part:
+            no |= 1 << index
     is_in_doubt = any(part is UNDECIDED for part in fact.values)
     return Test(yes, no, fact.roots if is_in_doubt else frozenset())
 

@@ -87,6 +87,7 @@ def _of_instance(instance: Instance, name: str, pins: Pins) -> Value:
 def _inherited(
     lineage: list[Value], name: str, pins: Pins, instance: Instance | None, weak: bool
 ) -> Value:
+    """From the first base that has it. A base that is unknown ends the search."""
     for base in lineage:
         if isinstance(base, Class):
             if name in base.members:

@@ -110,6 +110,7 @@ def _assess(pins: Pins, ref: Ref, call: Call, keys: dict[str, Key]) -> _Assessme
 
 
 def _consequences(ref: Ref, taking: dict[int, Symbol], works: int) -> Iterator[Failure]:
+    """On the groups that take the arguments, the function may yet raise or warn."""
     silent = works & mask_of(i for i, target in taking.items() if not target.deprecated)
     for index, target in taking.items():
         if target.raises:

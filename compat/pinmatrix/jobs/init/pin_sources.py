@@ -30,8 +30,8 @@ _TOOLING = re.compile(
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate:
-    """A place with pins, which may become a group."""
+class PinSource:
+    """A dependency group, an extra or a file, which may become a group."""
 
     key: Key
     # The name of the dependency group or extra, or the file's path. Empty for the project itself.
@@ -73,20 +73,16 @@ class Candidate:
         """As [tool.uv] conflicts name it."""
         return {"extras": "extra", "dependency-groups": "group"}.get(self.key, ""), self.name
 
-    def disputes(self, other: "Candidate") -> list[Requirement]:
+    def disputes(self, other: "PinSource") -> list[Requirement]:
         """Those of its pins that cannot be installed together with the other's."""
-        return [
-            mine
-            for mine in self.pins
-            if any(mine.name == theirs.name and _exclude(mine, theirs) for theirs in other.pins)
-        ]
+        return [pin for pin in self.pins if any(_conflict(pin, each) for each in other.pins)]
 
-    def extends(self, other: "Candidate") -> bool:
+    def extends(self, other: "PinSource") -> bool:
         """All of the other's pins, and more, but the same libraries."""
         same = len(self.libraries) == len(other.libraries) and self._same_origin(other)
         return same and bool(self.libraries) and self.texts > other.texts
 
-    def is_met_by(self, other: "Candidate") -> bool:
+    def is_met_by(self, other: "PinSource") -> bool:
         """The other's libraries are a case of its own."""
 
         def is_met(pin: Requirement) -> bool:
@@ -96,7 +92,7 @@ class Candidate:
         alike = self._same_origin(other) and not self.disputes(other)
         return alike and bool(self.libraries) and all(map(is_met, self.libraries))
 
-    def _same_origin(self, other: "Candidate") -> bool:
+    def _same_origin(self, other: "PinSource") -> bool:
         mine, theirs = self.group, other.group
         return mine.uv_options == theirs.uv_options and all(
             mine.sources.get(pin.name) == theirs.sources.get(pin.name) for pin in self.libraries
@@ -109,7 +105,9 @@ def exact(pin: Requirement) -> str:
     return next(versions, "").removesuffix(".*")
 
 
-def _exclude(first: Requirement, second: Requirement) -> bool:
+def _conflict(first: Requirement, second: Requirement) -> bool:
+    if first.name != second.name:
+        return False
     if first.url and second.url:
         return first.url != second.url
     return (first.specifier & second.specifier).is_unsatisfiable()
@@ -120,13 +118,13 @@ def label(key: Key, entry: str) -> str:
     return kind + entry if entry else "the project's dependencies"
 
 
-def read(project: Project) -> tuple[Candidate, list[Candidate], dict[str, str]]:
-    """The project's own dependencies, the other candidates, and why any could not be read."""
+def read(project: Project) -> tuple[PinSource, list[PinSource], dict[str, str]]:
+    """The project's own dependencies, the other sources, and why any could not be read."""
 
     def group(**settings: Any) -> Group:
         return groups.from_settings(project, "candidate", GroupSettings(**settings))
 
-    own = Candidate("extras", "", group(extras=(), project_dependencies=True))
+    own = PinSource("extras", "", group(extras=(), project_dependencies=True))
     found, unreadable = [], {}
     for key, entry in _places(project):
         try:
@@ -135,7 +133,7 @@ def read(project: Project) -> tuple[Candidate, list[Candidate], dict[str, str]]:
             unreadable[label(key, entry)] = str(error)
             continue
         shared = frozenset(() if key == "requirements" else own.group.pins)
-        found.append(Candidate(key, entry, alone, shared))
+        found.append(PinSource(key, entry, alone, shared))
     return own, found, unreadable
 
 
