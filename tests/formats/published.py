@@ -6,28 +6,22 @@ from pathlib import Path
 import msgspec
 
 import pinmatrix
-from pinmatrix.cli import cmd_doctor, cmd_envs
+from pinmatrix import results
 from pinmatrix.formats import verdict_files
-from pinmatrix.formats.comparisons import BisectResult, UpgradeResult
-from pinmatrix.formats.lock_results import LockResult
-from pinmatrix.formats.parity_results import ParityResult
-from pinmatrix.formats.runs import Result
-from pinmatrix.formats.scans import Scan
-from pinmatrix.jobs.init.proposal import Proposal
-from pinmatrix.jobs.lanes.workflow import Listing
 
 FOLDER = Path(pinmatrix.__file__).with_name("schemas")
 STRUCTS = {
-    "bisect": BisectResult,
-    "doctor": cmd_doctor.Diagnosis,
-    "envs": cmd_envs.Inventory,
-    "init": Proposal,
-    "lanes": Listing,
-    "lock": LockResult,
-    "parity": ParityResult,
-    "run": Result,
-    "scan": Scan,
-    "upgrade": UpgradeResult,
+    "bisect": results.BisectResult,
+    "doctor": results.DoctorResult,
+    "envs": results.EnvsResult,
+    "hosts": results.HostsResult,
+    "init": results.InitResult,
+    "lanes": results.LanesResult,
+    "lock": results.LockResult,
+    "parity": results.ParityResult,
+    "run": results.RunResult,
+    "scan": results.ScanResult,
+    "upgrade": results.UpgradeResult,
     "verdicts": verdict_files.Verdicts,
 }
 

@@ -17,8 +17,7 @@ def test_a_schema_equals_its_struct(name):
 
 
 def test_no_schema_is_left_out():
-    # That of `hosts` has no Struct, and is held to real output in tests/hosts.
-    assert {file.stem for file in FOLDER.iterdir()} == {*STRUCTS, "hosts"}
+    assert {file.stem for file in FOLDER.iterdir()} == set(STRUCTS)
 
 
 def test_real_output_follows_its_schema(project):

@@ -70,6 +70,11 @@ class Project:
         return self.root / "constraints"
 
     @property
+    def is_configured(self) -> bool:
+        """Whether pyproject.toml has a [tool.pinmatrix] table."""
+        return _table(self.document) is not None
+
+    @property
     def suite(self) -> list[str]:
         chosen = self.settings.suite
         return ["*"] * chosen if isinstance(chosen, bool) else list(chosen)
@@ -178,10 +183,10 @@ def _by_python(project: Project, name: str, group: GroupSettings) -> dict[str, G
     return {f"{name}-py{v.replace('.', '')}": structs.replace(group, python=v) for v in listed}
 
 
-def find() -> Project | None:
-    """The nearest project, from the current folder up, that has a [tool.pinmatrix] table."""
-    here = Path.cwd()
-    for folder in (here, *here.parents):
+def find(start: Path | None = None) -> Project | None:
+    """The nearest project, from a folder or the current one up, with a [tool.pinmatrix] table."""
+    start = start or Path.cwd()
+    for folder in (start, *start.parents):
         if (file := folder / "pyproject.toml").is_file():
             document = files.read_toml(file)
             if _table(document) is not None:
@@ -196,16 +201,16 @@ def find() -> Project | None:
     return None
 
 
-def load() -> Project:
-    if project := find():
+def load(start: Path | None = None) -> Project:
+    if project := find(start):
         return project
-    message = f"no pyproject.toml with a [tool.pinmatrix] table in or above {Path.cwd()}"
+    message = f"no pyproject.toml with a [tool.pinmatrix] table in or above {start or Path.cwd()}"
     raise PinmatrixError(message, hint=_EXAMPLE)
 
 
-def load_or_default() -> Project:
-    """For the commands that also work outside a project."""
-    return find() or parse({}, Path.cwd())
+def load_or_default(start: Path) -> Project:
+    """For the jobs that also work outside a project."""
+    return find(start) or parse({}, start)
 
 
 def _table(document: dict[str, Any]) -> object:

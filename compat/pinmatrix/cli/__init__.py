@@ -1,16 +1,18 @@
 """The command line. Each cmd_ module is one command, and only the one called is imported.
 
 A command's docstring is its help, with the summary on the first line. It has two functions:
-`configure(parser)`, and `execute(args)`, which returns the exit code.
+`configure(parser)`, and `execute(args)`, which calls Workspace, prints, and returns the exit code.
 """
 
 import argparse
 import importlib
+import io
 import os
 import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, TextIO
 
 from pinmatrix.base.errors import PinmatrixError, nearest
 from pinmatrix_suite.judge.findings import Exit
@@ -26,32 +28,46 @@ commands:
 example: pinmatrix lock && pinmatrix run"""
 
 
+class _Outlet(io.FileIO):
+    """Drops what nobody reads any more, so that `run | head` ends with the run's own code."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except BrokenPipeError:
+            return len(data)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="backslashreplace")
+    if sys.stdout is sys.__stdout__:
+        sys.stdout, sys.stderr = _reopened(sys.stdout), _reopened(sys.stderr)
     try:
-        return _dispatch(list(sys.argv[1:] if argv is None else argv))
+        code = _dispatch(list(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+        return code
     except PinmatrixError as error:
-        print_error(error)
-        return error.code
+        return _failed(error)
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         return _INTERRUPTED
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 128 + 13
     except OSError as error:
-        print_error(PinmatrixError(str(error)))
-        return Exit.NO_EVIDENCE
+        return _failed(PinmatrixError(str(error), code=Exit.NO_EVIDENCE))
 
 
-def print_error(error: PinmatrixError) -> None:
+def _reopened(stream: TextIO | None) -> TextIO:
+    """Python gives None for a stream that the shell has closed."""
+    outlet = _Outlet(stream.fileno(), "w", closefd=False) if stream else _Outlet(os.devnull, "w")
+    encoding = stream.encoding if stream else "utf-8"
+    return io.TextIOWrapper(io.BufferedWriter(outlet), encoding, "backslashreplace", None, True)
+
+
+def _failed(error: PinmatrixError) -> int:
     from pinmatrix.report.text import printable
 
     hint = f"\nhint: {error.hint}" if error.hint else ""
     print(printable(f"error: {error}{hint}"), file=sys.stderr)
+    return error.code
 
 
 def _dispatch(argv: list[str]) -> int:
@@ -82,16 +98,7 @@ def _dispatch(argv: list[str]) -> int:
         flags = [word.strip("[]") for word in parser.format_usage().split() if "--" in word]
         hint = nearest(unknown[0].partition("=")[0], flags)
         raise PinmatrixError(f"`pinmatrix {name}` does not take `{unknown[0]}`", hint=hint)
-    _finish_an_upgrade()
     return int(command.execute(args))
-
-
-def _finish_an_upgrade() -> None:
-    """No command may see half of an `upgrade --apply` that was cut short."""
-    from pinmatrix.jobs.upgrade import journal
-
-    if finished := journal.recover(Path.cwd()):
-        print(finished, file=sys.stderr)
 
 
 def _summary(module: Path) -> str:

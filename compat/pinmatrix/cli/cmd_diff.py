@@ -8,13 +8,7 @@ example: pinmatrix diff cu128 cu130 --output diff.md
 
 from argparse import ArgumentParser, Namespace
 
-from pinmatrix.base import config
-from pinmatrix.cli import cmd_upgrade
-from pinmatrix.formats.comparisons import UpgradeResult
-from pinmatrix.jobs.upgrade.candidate import Candidate
-from pinmatrix.jobs.upgrade.evidence import Question
-from pinmatrix.jobs.upgrade.sides import Pins
-from pinmatrix.pins import lockfile
+from pinmatrix.cli import cmd_upgrade, options
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -24,8 +18,12 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def execute(args: Namespace) -> int:
-    project, result = config.load(), UpgradeResult(comparisons=[])
-    old, new = (lockfile.load(project, project.group_name(n)) for n in (args.before, args.after))
-    question = Question(Pins(old.group.name, old), new.group.name, Candidate(new))
-    cmd_upgrade.gather(args, project, [question], result)
-    return cmd_upgrade.publish(args, result)
+    with options.workspace(args) as workspace:
+        result = workspace.diff(
+            args.before,
+            args.after,
+            features=args.feature,
+            hardware=args.hardware,
+            timeout=args.timeout,
+        )
+    return cmd_upgrade.publish(result, args)

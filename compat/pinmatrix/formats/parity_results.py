@@ -4,7 +4,6 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from pinmatrix_suite.judge.findings import Exit
 from pinmatrix_suite.protocol.events import Hardware, Problem
 
 SCHEMA_VERSION = 1
@@ -21,12 +20,6 @@ Status = Literal[
     "MISSING_PROVIDER",
 ]
 Tf32 = Literal["off", "on", "not applicable", "not controlled", "unknown"]
-
-_EXITS: dict[Exit, tuple[Status, ...]] = {
-    Exit.USAGE: ("BAD_FIXTURE",),
-    Exit.FAILED: ("FAIL", "ERROR"),
-    Exit.NO_EVIDENCE: ("NOT_REPEATABLE", "PROVIDER_UNBOUND", "MISSING_PROVIDER"),
-}
 
 
 class Worst(Struct):
@@ -94,9 +87,3 @@ class ParityResult(Struct, kw_only=True):
     problem: Problem | None
     exit_code: int
     cases: list[CaseResult]
-
-
-def exit_code(cases: list[CaseResult], *, complete: bool, allow_missing: bool) -> Exit:
-    statuses = {case.status for case in cases} - ({"MISSING_PROVIDER"} if allow_missing else set())
-    otherwise = Exit.OK if complete else Exit.NO_EVIDENCE
-    return next((code for code, own in _EXITS.items() if statuses.intersection(own)), otherwise)

@@ -14,7 +14,11 @@ from msgspec import Raw, Struct, ValidationError, convert
 from pinmatrix.base import files
 from pinmatrix.base.config import Project
 from pinmatrix.base.errors import PinmatrixError, shown
+from pinmatrix.formats import comparisons, parity_results
+from pinmatrix.formats.comparisons import UpgradeResult
+from pinmatrix.formats.parity_results import ParityResult
 from pinmatrix.formats.runs import Result
+from pinmatrix_suite.judge.findings import Exit
 from pinmatrix_suite.protocol.cells import SCHEMA_VERSION
 
 _RUNS_KEPT = 20
@@ -53,11 +57,36 @@ def kind(path: Path) -> Literal["run", "upgrade", "parity"]:
 
 def read(path: Path) -> Result:
     result = files.read_stored(path, Result, what="a result of a run", newest=SCHEMA_VERSION)
-    check_environments(path, (leg.environment for leg in result.legs))
+    _check_environments(path, (leg.environment for leg in result.legs))
+    _check_codes(path, result.findings)
     return result
 
 
-def check_environments(path: Path, environments: Iterable[dict[str, Any]]) -> None:
+def read_any(path: Path) -> Result | UpgradeResult | ParityResult:
+    """The result of `run`, `upgrade`, `diff` or `parity`."""
+    found: UpgradeResult | ParityResult
+    if (command := kind(path)) == "run":
+        return read(path)
+    what = f"a result of {command}"
+    if command == "upgrade":
+        found = files.read_stored(path, UpgradeResult, what=what, newest=comparisons.FORMAT)
+        _check_environments(path, (leg.environment for c in found.comparisons for leg in c.legs))
+        _check_codes(path, (found, *found.comparisons))
+    else:
+        found = files.read_stored(
+            path, ParityResult, what=what, newest=parity_results.SCHEMA_VERSION
+        )
+        _check_environments(path, [found.environment])
+        _check_codes(path, [found])
+    return found
+
+
+def _check_codes(path: Path, parts: Iterable[Any]) -> None:
+    if unknown := {part.exit_code for part in parts} - set(Exit):
+        raise PinmatrixError(f"{shown(path)} has the unknown `exit_code` {min(unknown)}")
+
+
+def _check_environments(path: Path, environments: Iterable[dict[str, Any]]) -> None:
     try:
         for environment in environments:
             convert(environment, _Environment)

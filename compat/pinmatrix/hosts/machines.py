@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from pinmatrix.formats.host_lists import described
 from pinmatrix.hosts import link, retry
 from pinmatrix.hosts.cuda_builds import Build
 from pinmatrix.hosts.local import Host
@@ -78,8 +79,3 @@ def fit(host: Host, machine: Machine, build: Build, needs: Sequence[Need]) -> Fi
             host = replace(host, visible=[gpu.id for gpu in usable])
         has = described(usable)
     return Fit(host, len(met), "" if met else f"the checks need {least}, and it has {has}")
-
-
-def described(gpus: Sequence[Gpu]) -> str:
-    cards = [f"{gpu.name} (capability {gpu.capability}, {gpu.memory_gb:g} GB)" for gpu in gpus]
-    return ", ".join(f"{cards.count(card)} x {card}" for card in dict.fromkeys(cards))

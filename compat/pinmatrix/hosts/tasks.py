@@ -1,5 +1,6 @@
 """Runs a module of the suite in a target's environment. See pinmatrix_suite/task.py."""
 
+import os
 import shutil
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -64,12 +65,12 @@ def ask(host: Host, root: Path, action: str, **arguments: Any) -> list[Event]:
     return _without_problem(events, host.name)
 
 
-def interpreter(path: str, root: Path, host: Host | None = None) -> Target:
+def interpreter(path: str, root: Path, host: Host, folder: Path) -> Target:
     """An existing interpreter as a target. `path` may also be a virtual environment's folder."""
-    if host is None or isinstance(host, LocalHost):
-        given = Path(path).expanduser()
+    if isinstance(host, LocalHost):
+        given = folder / Path(path).expanduser()
         program = given / "bin" / "python" if given.is_dir() else given
-        found = shutil.which(path) or shutil.which(program)
+        found = (os.sep not in path and shutil.which(path)) or shutil.which(program)
         if found is None:
             raise PinmatrixError(f"--python: {path} is not a program that can be run")
         path = str(Path(found).absolute())  # Not resolved: the link is what makes it a venv.

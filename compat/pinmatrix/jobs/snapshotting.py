@@ -53,13 +53,10 @@ def stored(project: Project, lock: Lock) -> Snapshot | None:
     return snapshot if is_current else None
 
 
-def current(
-    project: Project, lock: Lock, on_event: Emit | None = None, *, refresh: bool = False
-) -> Snapshot:
-    snapshot = None if refresh else stored(project, lock)
-    if snapshot is None:
-        snapshot = take(lock, project.root, on_event)
-        files.write(files.within(project.root, path(project, lock.group.name)), render(snapshot))
+def renew(project: Project, lock: Lock, on_event: Emit | None = None) -> Snapshot:
+    """Takes the snapshot, and stores it."""
+    snapshot = take(lock, project.root, on_event)
+    files.write(files.within(project.root, path(project, lock.group.name)), render(snapshot))
     return snapshot
 
 

@@ -5,53 +5,78 @@ from dataclasses import replace
 
 from pinmatrix.formats.runs import Result, Selection
 from pinmatrix_suite.judge import compare
-from pinmatrix_suite.judge.findings import Exit, Finding
-from pinmatrix_suite.protocol.catalogue import Catalogue
+from pinmatrix_suite.judge.findings import Finding, finding
 from pinmatrix_suite.protocol.cells import Cell, Leg
 from pinmatrix_suite.protocol.events import Hardware
 
 
 def merge(results: Sequence[Result], current: Mapping[str, str], suite: str) -> Result:
-    """`current` holds each group's lock digest. Evidence from it outranks any other."""
+    """`current` holds each group's lock digest. Evidence from it outranks any other.
+
+    The findings are those that the runs had on the legs that were kept. Nothing is judged here.
+    """
     found: dict[tuple[str, str], list[Leg]] = {}
     interpreters: dict[str, list[object]] = {}
+    findings: list[tuple[Leg | None, Finding]] = []
     for result in results:
+        own: dict[tuple[str | None, str | None], Leg] = {}
         for leg in result.legs:
-            leg = replace(leg, only=leg.only or result.selection.features)
-            if leg.lock is None:
-                leg = replace(leg, group=_own_column(leg, result, interpreters, current))
-            found.setdefault((leg.group, leg.hardware), []).append(leg)
-    legs = []
-    for versions in found.values():
+            group = leg.group if leg.lock else _own_column(leg, result, interpreters, current)
+            named = replace(leg, group=group, only=leg.only or result.selection.features)
+            own[leg.group, leg.hardware] = named
+            found.setdefault((group, leg.hardware), []).append(named)
+        findings += [(own.get((each.group, each.hardware)), each) for each in result.findings]
+    legs = {}
+    for key, versions in found.items():
         best = max(
-            versions, key=lambda each: (each.lock == current.get(each.group), each.suite == suite)
+            versions, key=lambda leg: (leg.lock == current.get(leg.group), leg.suite == suite)
         )
-        legs.append(_joined([e for e in versions if (e.lock, e.suite) == (best.lock, best.suite)]))
+        legs[key] = _joined([leg for leg in versions if _is_alike(leg, best)])
     order = {name: number for number, name in enumerate(current)}
-    legs.sort(key=lambda leg: (order.get(leg.group, len(order)), leg.group, leg.hardware))
-    selection = results[0].selection if len(results) == 1 else Selection()
-    return Result(created=max(each.created for each in results), selection=selection, legs=legs)
+    merged = Result(
+        created=max(each.created for each in results),
+        selection=results[0].selection if len(results) == 1 else Selection(),
+        legs=[
+            legs[key] for key in sorted(legs, key=lambda key: (order.get(key[0], len(order)), key))
+        ],
+    )
+    for source, each in findings:
+        if source is None:
+            merged.findings.append(each)
+        elif _holds(each, source, legs[source.group, source.hardware]):
+            merged.findings.append(replace(each, group=source.group))
+    if len(tested := commits(results, merged)) == 1:
+        merged.commit, merged.dirty = tested[0], any(leg.dirty for leg in _used(results, merged))
+    return merged
+
+
+def commits(results: Sequence[Result], merged: Result) -> list[str]:
+    """Those that a merged result has evidence from."""
+    return list(dict.fromkeys(leg.commit for leg in _used(results, merged) if leg.commit))
 
 
 def observed_twice(first: Cell, second: Cell) -> Cell:
     """Two observations that disagree make a flaky cell, with the worse verdict."""
-    if first.verdict == "not-run":
+    if not first.measured:
         return second
-    if not compare.change(first, second):
-        return replace(first, flaky=first.flaky or second.flaky)
-    worse, other = sorted((first, second), key=lambda cell: compare.RANK[cell.verdict])
-    value = f" with the value {compare.brief(other.value)}" if other.value is not None else ""
-    return replace(worse, flaky=f"{other.verdict}{value}: {other.detail}".removesuffix(": "))
+    if compare.change(first, second) or compare.change(second, first):
+        is_worse = compare.change(first, second) == "regression"
+        worse, other = (second, first) if is_worse else (first, second)
+        value = f" with the value {compare.brief(other.value)}" if other.value is not None else ""
+        text = f"{other.measured}{value}: {other.detail}".removesuffix(": ")
+        return replace(worse, flaky=text, other_verdict=other.measured)
+    if second.flaky or (first.verdict == "not-run" and second.verdict != "not-run"):
+        return replace(second, flaky=second.flaky or first.flaky)
+    return first
 
 
 def gaps(
-    result: Result, current: Mapping[str, str], suite: str, known: Mapping[str, Catalogue]
+    result: Result, current: Mapping[str, str], suite: str, known: Mapping[str, set[Hardware]]
 ) -> Iterator[Finding]:
     """The configured legs that are absent, partial, or from another lock or suite."""
     legs = {(leg.group, leg.hardware): leg for leg in result.legs if leg.lock}
     for group, digest in current.items():
-        expected = {check.hardware for check in known[group].named}
-        expected |= {hardware for name, hardware in legs if name == group}
+        expected = known[group] | {hardware for name, hardware in legs if name == group}
         unforeseen = (cpu := legs.get((group, "cpu"))) and cpu.lists_cuda_checks
         wanted: set[Hardware] = {*expected, "cuda"} if unforeseen else expected or {"cpu"}
         for hardware in sorted(wanted):
@@ -66,16 +91,28 @@ def gaps(
                 text = f"it ran only {', '.join(leg.only)}"
             else:
                 continue
-            yield Finding(
-                kind="no evidence",
-                exit_code=Exit.NO_EVIDENCE,
-                group=group,
-                hardware=hardware,
-                text=text,
-                hint="add its result, or pass --partial"
-                if hardware in expected or hardware == "cpu"
-                else f'give it a lane: cuda-groups = ["{group}"] in [tool.pinmatrix.lanes]',
-            )
+            hint = "add its result, or pass --partial"
+            if hardware == "cuda" and hardware not in expected:
+                hint = f'give it a lane: cuda-groups = ["{group}"] in [tool.pinmatrix.lanes]'
+            yield finding("no evidence", text, group=group, hardware=hardware, hint=hint)
+
+
+def _is_alike(one: Leg, other: Leg) -> bool:
+    return (one.lock, one.suite, one.hardware) == (other.lock, other.suite, other.hardware)
+
+
+def _used(results: Sequence[Result], merged: Result) -> Iterator[Leg]:
+    for result in results:
+        for leg in result.legs:
+            if leg.status != "not-run" and any(_is_alike(leg, kept) for kept in merged.legs):
+                yield leg
+
+
+def _holds(found: Finding, source: Leg, joined: Leg) -> bool:
+    """Not if its leg was set aside, or if another run gave its cell the verdict that it lacked."""
+    was, now = (leg.features.get(found.feature or "") for leg in (source, joined))
+    is_filled = now and now.verdict != "not-run" and (not was or was.verdict == "not-run")
+    return _is_alike(source, joined) and not is_filled
 
 
 def _own_column(

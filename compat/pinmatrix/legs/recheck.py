@@ -14,7 +14,7 @@ from pinmatrix_suite.judge.findings import Exit
 _MOST_CELLS = 200
 
 
-def recheck(judged: Result, matrix: Scheduler, targets: Sequence[Target]) -> None:
+def recheck(judged: Result, scheduler: Scheduler, targets: Sequence[Target]) -> None:
     """Marks the flaky cells in place. The result must then be judged again."""
     changed = [
         finding
@@ -22,7 +22,7 @@ def recheck(judged: Result, matrix: Scheduler, targets: Sequence[Target]) -> Non
         if finding.exit_code == Exit.FAILED and finding.triage == "new" and finding.feature
     ]
     legs = {(leg.group, leg.hardware): leg for leg in judged.legs}
-    logs = matrix.logs / "again"
+    logs = scheduler.logs / "again"
     for hardware in ("cpu", "cuda"):
         cells = {
             (finding.group, str(finding.feature))
@@ -36,10 +36,10 @@ def recheck(judged: Result, matrix: Scheduler, targets: Sequence[Target]) -> Non
         names = {name if "*" not in name else escape(name) for _, name in cells}
         selection = Selection(hardware=hardware, features=tuple(sorted(names)))
         again = replace(
-            matrix,
-            planner=replace(matrix.planner, selection=selection),
+            scheduler,
+            planner=replace(scheduler.planner, selection=selection),
             logs=logs,
-            listener=lambda name, event: matrix.listener(f"again {name}", event),
+            listener=lambda name, event: scheduler.listener(f"again {name}", event),
         )
         groups = {group for group, _ in cells}
         for leg in again.run([target for target in targets if target.name in groups]).legs:

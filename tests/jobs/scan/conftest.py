@@ -3,7 +3,8 @@ import textwrap
 import pytest
 
 from pinmatrix.base import config
-from pinmatrix.jobs import scan, snapshotting
+from pinmatrix.jobs import snapshotting
+from pinmatrix.jobs.scan import job as scan
 from support import REPO
 
 HEADER = """\

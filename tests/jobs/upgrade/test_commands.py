@@ -77,7 +77,7 @@ def test_nothing_is_applied_without_evidence(shop, git):
     shop.write("checks/test_gpu.py", "import pytest\n\n@pytest.mark.cuda\ndef test_it(): ...\n")
     ran = shop.json("upgrade", "main", "pinmatrix-lib==1.3", "--apply", "--hardware", "cuda")
     assert ran.code == 3
-    assert "Nothing was applied: evidence is missing for main@new/cuda" in ran.out
+    assert "Nothing was applied: evidence is missing for features, main@new/cuda" in ran.out
     assert git("status", "--porcelain").split() == ["??", "checks/test_gpu.py"]
 
 

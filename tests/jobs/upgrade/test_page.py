@@ -4,9 +4,11 @@ import pytest
 
 from pinmatrix.formats.comparisons import ApiChange, Comparison, Gap, Side, UpgradeResult
 from pinmatrix.formats.verdict_files import Verdicts
-from pinmatrix.jobs.upgrade import feature_diff, package_diff
+from pinmatrix.jobs.upgrade import package_diff
+from pinmatrix.jobs.upgrade.feature_diff import FeatureDiff
 from pinmatrix.report import upgrade_formats
 from pinmatrix_suite.protocol.cells import Accepted, Cell, Leg
+from pinmatrix_suite.protocol.events import MISSING
 
 
 def legs(verdict, origin="suite", status="ran"):
@@ -30,22 +32,23 @@ def legs(verdict, origin="suite", status="ran"):
     ],
 )
 def test_what_fails(before, after, origin, required, expected):
-    (change,) = feature_diff.changes(
-        legs(before, origin), legs(after, origin), ["x.*"] * required, Verdicts()
-    )
+    diff = FeatureDiff(legs(before, origin), legs(after, origin), ["x.*"] * required)
+    (change,) = diff.changes()
     assert (change.kind, change.fails) == expected
 
 
 def test_a_required_feature_fails_even_if_its_loss_was_accepted():
     accepted = Verdicts(cpu={"x.y": Accepted("broken")})
-    (change,) = feature_diff.changes(legs("supported"), legs("broken"), ["x.y"], accepted)
+    (change,) = FeatureDiff(legs("supported"), legs("broken"), ["x.y"], accepted).changes()
     assert change.fails
 
 
 def test_a_leg_that_was_cut_short_is_one_gap():
-    cut_short = legs("not-run", status="incomplete")
-    assert feature_diff.changes(legs("supported"), cut_short, [], Verdicts()) == []
-    assert [gap.exit_code for gap in feature_diff.gaps(cut_short, None)] == [3]
+    (cut_short,) = legs("not-run", status="incomplete")
+    cut_short.features["x.y"].cause = MISSING
+    diff = FeatureDiff(legs("supported"), [cut_short])
+    assert diff.changes() == []
+    assert [gap.exit_code for gap in diff.gaps()] == [3]
 
 
 def test_the_platform_names_the_driver_and_the_architectures():

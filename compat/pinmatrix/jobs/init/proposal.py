@@ -4,11 +4,11 @@ import re
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct
 from packaging.requirements import Requirement
 
 from pinmatrix.base import files
 from pinmatrix.base.config import Project, dig, normal
+from pinmatrix.formats.proposals import InitResult, LeftOut, ProposedGroup
 from pinmatrix.jobs.init import own_tests, pin_sources
 from pinmatrix.jobs.init.pin_sources import PinSource
 from pinmatrix.jobs.init.stacks import Stacks
@@ -17,36 +17,12 @@ from pinmatrix.pins.tool_uv import ToolUv
 from pinmatrix.pins.tree import Tree
 
 
-class ProposedGroup(Struct):
-    name: str
-    source: str
-    why: str
-    settings: dict[str, Any]
-
-
-class LeftOut(Struct):
-    source: str
-    why: str
-
-
-class Proposal(Struct):
-    """What `init` found."""
-
-    schema_version: int = 1
-    groups: list[ProposedGroup] = []
-    left_out: list[LeftOut] = []
-    tests: list[str] = []
-    markers: dict[str, int] = {}
-    notes: list[str] = []
-    written: bool = False
-
-
-def propose(project: Project) -> Proposal:
+def propose(project: Project) -> InitResult:
     tree = Tree(project.root, project.document)
     own, found, unreadable = pin_sources.read(project)
     stacks = Stacks(own, found, ToolUv(tree).conflicts())
     tests = list(project.settings.tests) if has_own_table(project) else own_tests.paths(project)
-    proposal = Proposal(tests=tests, markers=own_tests.gpu_markers(project.root, tests))
+    proposal = InitResult(tests=tests, markers=own_tests.gpu_markers(project.root, tests))
     add_ons = own_tests.add_ons(list(stacks.left_out)) if tests else []
     proposal.left_out = [LeftOut(label, f"unreadable: {why}") for label, why in unreadable.items()]
     proposal.left_out += [
@@ -119,7 +95,7 @@ def _python(tree: Tree) -> str | None:
     return stated[0] if stated and int(stated[1]) in groups.pythons(tree) else None
 
 
-def _free_name(project: Project, name: str, proposal: Proposal) -> str:
+def _free_name(project: Project, name: str, proposal: InitResult) -> str:
     """One that no other group has, and whose lock would replace no file of the project's."""
     taken = set(map(normal, [*project.settings.groups, *project.tables.values()]))
     taken |= {each.name for each in proposal.groups}

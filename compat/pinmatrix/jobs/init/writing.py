@@ -7,10 +7,11 @@ import tomlkit
 from pinmatrix.base import config, encoding, files
 from pinmatrix.base.config import Project
 from pinmatrix.base.errors import PinmatrixError, shown
-from pinmatrix.jobs.init.proposal import Proposal, ProposedGroup, has_own_table
+from pinmatrix.formats.proposals import InitResult, ProposedGroup
+from pinmatrix.jobs.init.proposal import has_own_table
 
 
-def tables(project: Project, proposal: Proposal) -> str:
+def tables(project: Project, proposal: InitResult) -> str:
     """Only what the project does not have yet."""
     parts = []
     if not has_own_table(project):

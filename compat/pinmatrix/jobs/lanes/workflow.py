@@ -10,10 +10,11 @@ from urllib.parse import urlparse
 from urllib.request import url2pathname
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from msgspec import Meta, Struct
+from msgspec import Meta
 
 from pinmatrix.base.config import Project
 from pinmatrix.base.settings import Settings
+from pinmatrix.formats.lane_lists import Lane, LanesResult
 from pinmatrix.legs.plan import Planner
 from pinmatrix.pins import lockfile
 from pinmatrix.pins.records import Target
@@ -39,28 +40,7 @@ class LaneSettings(Settings, frozen=True):
     upgrade: bool = True
 
 
-class Lane(Struct):
-    """`runner` is null for a CUDA lane when no GPU runner is configured."""
-
-    name: str
-    group: str
-    hardware: Hardware
-    runner: list[str] | None
-    python: str | None
-    lock: str
-    command: list[str]
-    result: str
-
-
-class Listing(Struct):
-    """The lanes of a project, and the command that merges their results."""
-
-    schema_version: int
-    lanes: list[Lane]
-    merge: list[str]
-
-
-def listing(planner: Planner, targets: Iterable[Target]) -> Listing:
+def listing(planner: Planner, targets: Iterable[Target]) -> LanesResult:
     project = planner.project
     settings = project.section("lanes", LaneSettings)
     also_cuda = project.group_names(settings.cuda_groups) if settings.cuda_groups else []
@@ -85,7 +65,7 @@ def listing(planner: Planner, targets: Iterable[Target]) -> Listing:
                     result=f".pinmatrix/results/{name}.json",
                 )
             )
-    return Listing(1, lanes, ["bash", SCRIPT, "merge"])
+    return LanesResult(lanes=lanes, merge=["bash", SCRIPT, "merge"])
 
 
 def repository(project: Project) -> Path:

@@ -3,9 +3,9 @@
 import mmap
 import os
 import re
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -77,11 +77,13 @@ def of(root: Path, parity: Parity, name: str | None, model: Model, provider: str
     return Case(root, name, model, provider, loading.get(short(provider), Provider()))
 
 
-def chosen(root: Path, parity: Parity, words: list[str]) -> list[tuple[str | None, Model]]:
+def chosen(
+    root: Path, folder: Path, parity: Parity, words: Sequence[str]
+) -> list[tuple[str | None, Model]]:
     """Each word is a configured name or a file. A configured file brings its settings along."""
     found: list[tuple[str | None, Model]] = []
     for word in dict.fromkeys(words):
-        path = located(root, str(Path.cwd() / Path(word).expanduser()))
+        path = located(root, str(folder / Path(word).expanduser()))
         same = [n for n, model in parity.models.items() if located(root, model.path) == path]
         if names := [word] if word in parity.models else same:
             found += [(name, parity.models[name]) for name in names]
@@ -93,9 +95,9 @@ def chosen(root: Path, parity: Parity, words: list[str]) -> list[tuple[str | Non
     return found
 
 
-def overridden(model: Model, dims: dict[str, int], **others: Any) -> Model:
+def overridden(model: Model, dims: Mapping[str, int], others: Mapping[str, Any]) -> Model:
     given = {key: value for key, value in others.items() if value is not None}
-    return replace(model, dims=model.dims | dims, **given)
+    return replace(model, dims={**model.dims, **dims}, **given)
 
 
 def located(root: Path, path: str) -> str:
@@ -108,7 +110,6 @@ def _as_option(value: object) -> str:
     return str(int(value) if isinstance(value, bool) else value)
 
 
-@cache
 def _data_files(model: Path) -> list[str]:
     """The model's external data files. A search finds them with no onnx package, and no parse."""
     names = set()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import get_args
 
 from msgspec.structs import replace
 
@@ -14,6 +15,7 @@ from pinmatrix_suite.judge.findings import Finding, exit_code, finding, gravest_
 from pinmatrix_suite.judge.rules import Expected, is_among, judge
 from pinmatrix_suite.protocol.catalogue import Catalogue
 from pinmatrix_suite.protocol.cells import Accepted, Cell, Leg
+from pinmatrix_suite.protocol.events import Hardware
 from pinmatrix_suite.protocol.job import matches
 
 # The cells that are made from a project's models. They are in the suite, and are not built in.
@@ -60,6 +62,19 @@ class Expectations:
             unreviewed={name for name in unreviewed if baseline or not matches(name, required)},
             how_to_accept=self.how_to_accept,
         )
+
+    def hardware(self, group: str, features: Sequence[str] = ()) -> set[Hardware]:
+        """The kinds on which a group has accepted verdicts, among those selected."""
+        verdicts = self.accepted.get(group, Verdicts())
+        return {
+            each
+            for each in get_args(Hardware)
+            if selected(verdicts.of(each), self.project, features)
+        }
+
+    def legs_of(self, group: str) -> set[Hardware]:
+        """Those that a whole run of the group has, as far as is known before it."""
+        return self.hardware(group) | {check.hardware for check in self.known[group].named}
 
     def typos(self, legs: Sequence[Leg], selection: Selection) -> Iterator[Finding]:
         """Patterns that match no cell. A requirement that binds nothing would pass for ever."""

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -15,6 +14,7 @@ from pinmatrix.base import files, git
 from pinmatrix.base.errors import PinmatrixError
 from pinmatrix.formats.runs import Result
 from pinmatrix.hosts import bundle, upload
+from pinmatrix.legs.plan import PlannedLeg
 from pinmatrix.legs.scheduler import Scheduler
 from pinmatrix.pins.records import Target
 from pinmatrix_suite.protocol.cells import Leg
@@ -24,8 +24,10 @@ FORMAT = 1
 _MOST_LINKED_FILES = 10_000
 
 # Any other variable may change a verdict, as ATEN_CPU_CAPABILITY can.
-_OF_THE_SHELL = re.compile(
-    r"_|(OLD)?PWD|SHLVL|COLUMNS|LINES|WINDOWID|(SSH|TERM|TMUX|XDG_SESSION).*"
+_OF_THE_SHELL = frozenset(
+    {"_", "PWD", "OLDPWD", "SHLVL", "COLUMNS", "LINES", "WINDOWID", "TERM", "TERM_SESSION_ID"}
+    | {"SSH_AGENT_PID", "SSH_AUTH_SOCK", "SSH_CLIENT", "SSH_CONNECTION", "SSH_TTY"}
+    | {"TMUX", "TMUX_PANE", "XDG_SESSION_ID"}
 )
 
 
@@ -42,9 +44,11 @@ class Reuse:
     A group's legs are reused together, since its CPU leg lists the cells of its CUDA leg.
     """
 
-    def __init__(self, matrix: Scheduler, targets: Sequence[Target], output: Path | None) -> None:
-        self.matrix = matrix
-        self.folder = files.project_cache(matrix.planner.project.root) / "reuse"
+    def __init__(
+        self, scheduler: Scheduler, targets: Sequence[Target], output: Path | None
+    ) -> None:
+        self.scheduler = scheduler
+        self.folder = files.project_cache(scheduler.planner.project.root) / "reuse"
         self.inputs: dict[str, object] = {}
         with suppress(PinmatrixError):  # Without git there is no telling which files count.
             self.inputs = self._inputs([target for target in targets if target.lock], output)
@@ -71,9 +75,11 @@ class Reuse:
         return self.folder / f"{group}.json"
 
     def _inputs(self, targets: list[Target], output: Path | None) -> dict[str, object]:
-        planner = self.matrix.planner
+        planner = self.scheduler.planner
         project, planned = planner.project, planner.legs(targets)
         paths = set(git.unignored(project.root))
+        for folder in _outside(project.root, planned):
+            paths.update(git.unignored(folder))
         for link in [path for path in paths if path.is_symlink() and path.is_dir()]:
             behind = list(islice(link.rglob("*"), _MOST_LINKED_FILES + 1))
             if len(behind) > _MOST_LINKED_FILES:
@@ -84,10 +90,10 @@ class Reuse:
         # The judgment is made afresh, and a run's own output is no input.
         paths -= {*project.constraints.glob("*.verdicts.json"), output and output.absolute()}
         stamps = [_stamp(path) for path in sorted(paths) if "__pycache__" not in path.parts]
-        variables = sorted(
-            each for each in os.environ.items() if not _OF_THE_SHELL.fullmatch(each[0])
+        variables = sorted(each for each in os.environ.items() if each[0] not in _OF_THE_SHELL)
+        common = _digest(
+            [bundle.digest(), self.scheduler.workers, [*filter(None, stamps)], variables]
         )
-        common = _digest([bundle.digest(), self.matrix.workers, [*filter(None, stamps)], variables])
         return {
             target.name: [
                 common,
@@ -99,13 +105,23 @@ class Reuse:
         }
 
     def _key(self, group: str, legs: list[Leg]) -> str | None:
-        fleet = self.matrix.fleet
+        fleet = self.scheduler.fleet
         hosts = fleet.hosts if any(leg.hardware == "cuda" for leg in legs) else fleet.hosts[:1]
         # Slurm may give the next job another node.
         queued = {host.name for host in hosts if host.is_slurm}
         if group not in self.inputs or not legs or any(leg.host in queued for leg in legs):
             return None
         return _digest([self.inputs[group], hosts, fleet.machines(hosts)])
+
+
+def _outside(root: Path, planned: list[PlannedLeg]) -> set[Path]:
+    """The folders beyond the project that its tests import in place, as with `-e ../lib`."""
+    folders = set()
+    for leg in planned:
+        for checkout in leg.target.lock.group.checkouts if leg.target.lock else ():
+            names = [*checkout.get("roots", ()), *checkout.get("renamed", {}).values()]
+            folders |= {(root / name).resolve() for name in names}
+    return {each for each in folders if each.is_dir() and not each.is_relative_to(root)}
 
 
 def _stamp(path: Path) -> tuple[object, ...] | None:

@@ -8,7 +8,8 @@ import re
 import tokenize
 import warnings
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -21,7 +22,9 @@ from pinmatrix.base.errors import PinmatrixError, nearest, shown
 
 _SUFFIXES = (".py", ".ipynb")
 _NEVER = {"__pycache__", "node_modules", "site-packages"}
+# These are a build's output only beside the file that describes the build.
 _BUILT = {"build", "dist"}
+_BUILDERS = ("pyproject.toml", "setup.py", "setup.cfg", "CMakeLists.txt", "package.json")
 _SILENCER = re.compile(r"\bpinmatrix:\s*ignore\b", re.IGNORECASE)
 # Python 3.12's type parameters and `type` statement, and 3.14's `except A, B`. None matters here.
 _NEWER_SYNTAX = (
@@ -71,27 +74,38 @@ def find(paths: Sequence[Path], root: Path, exclude: Sequence[str]) -> list[Path
     return [path for path in found if not _is_excluded(path, root, exclude)]
 
 
-def _below(folder: Path, root: Path, exclude: Sequence[str]) -> Iterator[Path]:
-    try:
-        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
-    except OSError:
-        yield folder  # It will be named as unread.
-        return
-    for entry in entries:
-        path = Path(entry.path)
-        if not entry.is_dir(follow_symlinks=False):
-            if entry.name.lower().endswith(_SUFFIXES) and not entry.name.startswith("."):
-                yield path
-        elif _is_own(path) and not _is_excluded(path, root, exclude):
-            yield from _below(path, root, exclude)
+def _below(top: Path, root: Path, exclude: Sequence[str]) -> list[Path]:
+    """Linked folders come last, so that one which is also reached directly keeps its own name."""
+    found, folders, seen = [], deque([top]), set(top.parents)
+    while folders:
+        if (real := (folder := folders.popleft()).resolve()) in seen:
+            continue
+        seen.add(real)
+        try:
+            entries = list(os.scandir(folder))
+        except OSError:
+            found.append(folder)  # It will be named as unread.
+            continue
+        for entry in entries:
+            path = Path(entry.path)
+            if not os.path.isdir(entry):  # noqa: PTH112 (it never raises)
+                if entry.name.lower().endswith(_SUFFIXES) and not entry.name.startswith("."):
+                    found.append(path)
+            elif _is_own(path) and not _is_excluded(path, root, exclude):
+                folders.insert(len(folders) if entry.is_symlink() else 0, path)
+    return sorted(found)
 
 
 def _is_own(folder: Path) -> bool:
     if folder.name.startswith(".") or folder.name in _NEVER:
         return False
-    if folder.name in _BUILT:
-        return os.path.exists(folder / "__init__.py")  # noqa: PTH110 (it never raises)
-    return not any(os.path.exists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))  # noqa: PTH110
+    if folder.name in _BUILT and _holds(folder.parent, _BUILDERS):
+        return _holds(folder, ["__init__.py"])
+    return not _holds(folder, ["pyvenv.cfg", "conda-meta"])
+
+
+def _holds(folder: Path, names: Sequence[str]) -> bool:
+    return any(os.path.exists(folder / name) for name in names)  # noqa: PTH110 (it never raises)
 
 
 def _is_excluded(path: Path, root: Path, exclude: Sequence[str]) -> bool:

@@ -6,19 +6,83 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 from packaging.requirements import Requirement
+from packaging.version import InvalidVersion, Version
 
+from pinmatrix.base.config import Project
 from pinmatrix.base.errors import PinmatrixError, nearest
 from pinmatrix.formats.comparisons import BisectResult, Change, Range, Release
+from pinmatrix.formats.runs import Selection
 from pinmatrix.jobs import snapshotting
-from pinmatrix.jobs.upgrade import candidate
-from pinmatrix.jobs.upgrade.sides import Bench, Pins
+from pinmatrix.jobs.context import Context
+from pinmatrix.jobs.upgrade import candidate, releases
+from pinmatrix.jobs.upgrade.sides import Pins, Sides
 from pinmatrix.pins.compiler import NoSolutionError
-from pinmatrix.pins.records import Lock
+from pinmatrix.pins.records import Lock, Target
 from pinmatrix_suite.judge import compare
-from pinmatrix_suite.protocol.cells import Leg
+from pinmatrix_suite.judge.findings import exit_code
+from pinmatrix_suite.judge.rules import Expected, judge
+from pinmatrix_suite.protocol.cells import Cell, Leg
+from pinmatrix_suite.protocol.commit import commit_of
 from pinmatrix_suite.protocol.job import matches
 
 Trial = Callable[[str], Release]
+
+
+def bisect(
+    context: Context,
+    selection: Selection,
+    group: str,
+    package: str,
+    span: tuple[str, str],
+    every: bool,
+) -> BisectResult:
+    """The selection has one feature, and `span` the first and the last version."""
+    lock, (feature,) = context.lock(group), selection.features
+    (package,) = candidate.requests(lock, [package])
+    target, planner = Target.locked(lock), context.planner(selection)
+    planner.check_patterns(context.expectations([target]).known, [target.name])
+    if not selection.hardware:
+        legs = planner.legs([target])
+        planner = context.planner(
+            replace(selection, hardware=legs[0].job.hardware if legs else "cpu")
+        )
+    versions = _versions(context.project, lock, package, span)
+    commit, dirty = commit_of(context.project.root)
+    trial = Trials(Sides(context.scheduler(planner)), lock, package, feature)
+    tried = list(map(trial, versions)) if every else search(versions, trial)
+    # Each release is a cell, and its verdict is an answer, whichever it is.
+    cells = {each.version: Cell(each.verdict, each.detail) for each in tried}
+    leg = Leg(group=target.name, hardware="cpu", environment={}, features=cells)
+    return BisectResult(
+        feature=feature,
+        group=target.name,
+        package=package,
+        commit=commit,
+        dirty=dirty,
+        exit_code=exit_code(judge([(Expected(), leg)], at_least=2)),
+        releases=versions,
+        tried=tried,
+        changes=list(changes(versions, tried)),
+        ranges=ranges(tried) if len(tried) == len(versions) else [],
+    )
+
+
+def _versions(project: Project, lock: Lock, package: str, span: tuple[str, str]) -> list[str]:
+    first, last = map(_version, span)
+    if first >= last:
+        raise PinmatrixError(f"--from {first} is not older than --to {last}")
+    found = releases.between(project, lock.group, package, first, last)
+    if len(found) < 2:
+        has = f"only the release {found[0]}" if found else "no release"
+        raise PinmatrixError(f"{package} has {has} from {first} to {last}")
+    return found
+
+
+def _version(text: str) -> Version:
+    try:
+        return Version(text)
+    except InvalidVersion:
+        raise PinmatrixError(f"`{text}` is not a version") from None
 
 
 def search(versions: Sequence[str], trial: Trial) -> list[Release]:
@@ -80,13 +144,13 @@ def ranges(tried: Sequence[Release]) -> list[Range]:
 class Trials:
     """Runs one feature in the group, with one package at another release."""
 
-    bench: Bench
+    sides: Sides
     lock: Lock
     package: str
     feature: str
 
     def __call__(self, version: str) -> Release:
-        project = self.bench.matrix.planner.project
+        project = self.sides.scheduler.planner.project
         asked = {self.package: Requirement(f"{self.package}=={version}")}
         try:
             # The question is what works with this group's torch, so a release that does not
@@ -94,7 +158,7 @@ class Trials:
             found = candidate.bump(project, self.lock, asked, torch_follows=False)
         except NoSolutionError as error:
             return Release(version=version, verdict="not-run", detail=str(error))
-        legs = self.bench.legs(Pins(f"{self.package}-{version}", found.lock))
+        legs = self.sides.legs(Pins(f"{self.package}-{version}", found.lock))
         release = self._observed(version, legs)
         if release.verdict == "broken" and (why := self._load_failure(found.lock, legs)):
             release = Release(version=version, verdict="not-run", detail=why)
@@ -106,7 +170,7 @@ class Trials:
         if all(cell.origin == "suite" for leg in legs for cell in leg.features.values()):
             return ""
         alone = replace(lock, group=replace(lock.group, pins=(self.package,)))
-        snapshot = snapshotting.take(alone, self.bench.matrix.planner.project.root)
+        snapshot = snapshotting.take(alone, self.sides.scheduler.planner.project.root)
         reasons = [snapshot.symbol(root).unread for root in snapshot.roots]
         return f"{self.package} does not load: {reasons[0]}" if reasons and all(reasons) else ""
 
@@ -131,34 +195,3 @@ class Trials:
             value=cell.value,
             tolerance=cell.tolerance,
         )
-
-
-def lines(result: BisectResult) -> Iterator[str]:
-    yield f"{result.feature} on {result.group}, by release of {result.package}:"
-    width = max(len(each.version) for each in result.tried)
-    for each in result.tried:
-        state = "stepped over" if each.verdict == "not-run" else _state(each.verdict, each.value)
-        moved = ", ".join(f"{name} {version}" for name, version in each.companions.items())
-        detail = " ".join(each.detail.split())[:300]
-        line = f"  {each.version:{width}}  {state}{f' (with {moved})' * bool(moved)}: {detail}"
-        yield line.removesuffix(": ")
-    yield f"Tried {len(result.tried)} of {len(result.releases)} releases."
-    for span in result.ranges:
-        releases = span.first if span.first == span.last else f"{span.first} to {span.last}"
-        yield f"  {releases}: {_state(span.verdict, span.value)}"
-    for change in result.changes:
-        was, now = (
-            _state(change.before, change.before_value),
-            _state(change.after, change.after_value),
-        )
-        yield f"{result.package} {change.version}: {was} → {now}"
-        if change.untested:
-            yield f"  or already in {', '.join(change.untested)}, which could not be tried"
-    if result.exit_code:
-        yield "No answer: fewer than two releases could be tried (exit 3)."
-    elif not result.changes:
-        yield "No change." if result.ranges else "The two ends agree; --all tries those between."
-
-
-def _state(verdict: str, value: object) -> str:
-    return verdict if value is None else f"{verdict} with the value {compare.brief(value)}"

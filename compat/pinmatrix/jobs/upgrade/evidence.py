@@ -9,23 +9,19 @@ from typing import Any
 
 from pinmatrix.base.errors import PinmatrixError
 from pinmatrix.formats.comparisons import Comparison, Gap, Side
+from pinmatrix.formats.scans import Scan
 from pinmatrix.formats.snapshots import Snapshot
 from pinmatrix.formats.verdict_files import Verdicts
-from pinmatrix.jobs import scan, snapshotting
-from pinmatrix.jobs.upgrade import (
-    api_diff,
-    feature_diff,
-    numerics,
-    package_diff,
-    schema_diff,
-    usage,
-)
+from pinmatrix.jobs import snapshotting
+from pinmatrix.jobs.run.expectations import Expectations
+from pinmatrix.jobs.scan import job as scan
+from pinmatrix.jobs.upgrade import api_diff, numerics, package_diff, schema_diff, usage
 from pinmatrix.jobs.upgrade.candidate import Candidate
-from pinmatrix.jobs.upgrade.sides import Bench, Pins
-from pinmatrix_suite.judge.findings import Exit, gravest
+from pinmatrix.jobs.upgrade.feature_diff import FeatureDiff
+from pinmatrix.jobs.upgrade.sides import Pins, Sides
+from pinmatrix_suite.judge.findings import Finding, exit_code, finding, gravest
 from pinmatrix_suite.protocol.cells import Leg
 from pinmatrix_suite.protocol.events import Emit
-from pinmatrix_suite.protocol.job import matches
 from pinmatrix_suite.protocol.uv_output import redacted
 
 
@@ -52,17 +48,17 @@ class Question:
 class Evidence:
     """One part that fails leaves a gap, and the other parts still run."""
 
-    def __init__(self, bench: Bench, question: Question) -> None:
-        self.bench, self.question = bench, question
-        self.project = bench.matrix.planner.project
-        self.selection = bench.matrix.planner.selection
+    def __init__(self, sides: Sides, question: Question, expectations: Expectations) -> None:
+        self.sides, self.question, self.expectations = sides, question, expectations
+        self.project = sides.scheduler.planner.project
+        self.selection = sides.scheduler.planner.selection
         self.waivers = self.project.section("upgrade", schema_diff.UpgradeSettings).waivers
-        self.sides = before, after = question.before, question.after
+        self.pins = before, after = question.before, question.after
         self.legs: list[list[Leg]] = [[], []]
         self.snapshots: list[Snapshot] = []
-        self.scan: scan.Scan | None = None
+        self.scan: Scan | None = None
         self.facts: list[dict[str, Any]] = [
-            {"python_floor": side.lock.python_floor} for side in self.sides
+            {"python_floor": side.lock.python_floor} for side in self.pins
         ]
         self.found = Comparison(
             group=after.lock.group.name,
@@ -73,6 +69,7 @@ class Evidence:
         )
 
     def gather(self) -> Comparison:
+        findings = []
         if not self.question.is_idle:
             self._features()
             problems = {p.kind for legs in self.legs for leg in legs for p in leg.problems}
@@ -82,34 +79,28 @@ class Evidence:
                 self._api()
                 self._numerics()
             self.found.platform = list(package_diff.platform(*self.facts))
-            self._demand_evidence()
-        self.found.exit_code = self._exit_code()
+            findings = self._judge()
+        self.found.exit_code = gravest(
+            [exit_code(findings), *(g.exit_code for g in self.found.gaps)]
+        )
         return self.found
 
     def _features(self) -> None:
-        found, question = self.found, self.question
-        self.legs = old, new = [self.bench.legs(side) for side in self.sides]
-        required = self.project.settings.require + question.after.lock.group.require
-        self.bench.confirm(
-            question.after, new, feature_diff.changes(old, new, required, question.accepted)
-        )
-        old, new = (
-            [replace(leg, group=side.name) for leg in legs]
-            for side, legs in zip(self.sides, self.legs, strict=True)
-        )
-        found.legs = old + new
-        found.features = feature_diff.changes(old, new, required, question.accepted)
-        found.cells_compared = len(feature_diff.compared(old, new))
-        found.gaps += feature_diff.gaps(found.legs, self.selection.hardware)
-        found.gaps += feature_diff.blind_spots(old, new, required)
+        self.legs = old, new = [self.sides.legs(pins) for pins in self.pins]
+        self.sides.confirm(self.question.after, new, self._diff(old, new).findings)
         for facts, legs in zip(self.facts, self.legs, strict=True):
             for leg in reversed(legs):
                 facts.update(leg.environment)
 
+    def _diff(self, old: list[Leg], new: list[Leg], at_least: int = 1) -> FeatureDiff:
+        required = self.project.settings.require + self.question.after.lock.group.require
+        accepted, hardware = self.question.accepted, self.selection.hardware
+        return FeatureDiff(old, new, required, accepted, hardware, at_least)
+
     def _api(self) -> None:
         found = self.found
         with self._part("the API diff and the scan of call sites"):
-            self.snapshots = old, new = self.bench.both(self.sides, "API", self._snapshot)
+            self.snapshots = old, new = self.sides.both(self.pins, "API", self._snapshot)
             found.api = api_diff.changes(old, new)
             self.scan = scan.scan(self.project, {usage.BEFORE: old, usage.AFTER: new})
             found.call_sites = usage.call_sites(self.scan)
@@ -118,7 +109,7 @@ class Evidence:
             usage.mark_api(found.api, self.scan, old)
         if self.scan and old.operators and new.operators:
             with self._part("the comparison of operator schemas"):
-                run = partial(self.bench.answers, self.question.after)
+                run = partial(self.sides.answers, self.question.after)
                 found.schemas, gaps = schema_diff.broken(old.operators, new.operators, run)
                 found.gaps += gaps
                 usage.mark_schemas(found.schemas, self.scan)
@@ -126,16 +117,16 @@ class Evidence:
 
     def _snapshot(self, pins: Pins, on_event: Emit) -> Snapshot:
         return snapshotting.stored(self.project, pins.lock) or snapshotting.take(
-            pins.lock, self.project.root, on_event, self.bench.matrix.fleet.local
+            pins.lock, self.project.root, on_event, self.sides.scheduler.fleet.local
         )
 
     def _numerics(self) -> None:
         found = self.found
-        versions = [side.lock.packages.get("torch") for side in self.sides]
+        versions = [side.lock.packages.get("torch") for side in self.pins]
         if None in versions or versions[0] == versions[1]:
             return
         with self._part("the numeric sweep"):
-            old, new = sweeps = self.bench.both(self.sides, "sweep", self._sweep)
+            old, new = sweeps = self.sides.both(self.pins, "sweep", self._sweep)
             pairs = numerics.comparable(old.calls, new.calls)
             found.numerics, found.calls_compared = numerics.changes(pairs), len(pairs)
             if count := len(old.calls) - len(pairs):
@@ -148,34 +139,31 @@ class Evidence:
                 found.numerics.sort(key=lambda change: not change.ours)
 
     def _sweep(self, pins: Pins, on_event: Emit) -> numerics.Sweep:
-        return numerics.sweep(partial(self.bench.answers, pins, on_event=on_event))
+        return numerics.sweep(partial(self.sides.answers, pins, on_event=on_event))
 
-    def _demand_evidence(self) -> None:
-        """No pass without something that could have failed."""
-        found = self.found
+    def _judge(self) -> list[Finding]:
+        found, legs = self.found, [*self.legs[0], *self.legs[1]]
+        old, new = (
+            [replace(leg, group=pins.name) for leg in own]
+            for pins, own in zip(self.pins, self.legs, strict=True)
+        )
+        # With no check or test at all, the sweep or the scan may still have compared something.
+        other_evidence = found.calls_compared or (self.scan and self.scan.symbols)
+        diff = self._diff(old, new, at_least=0 if other_evidence and not legs else 1)
+        found.legs, found.features = old + new, diff.changes()
+        found.cells_compared = len(diff.compared())
+        found.gaps[:0] = diff.gaps()
+        if not (legs or diff.findings):
+            found.gaps.append(Gap("features", "no check or test applies"))
+        for typo in self.expectations.typos(legs, self.selection):
+            found.gaps.append(Gap("a pattern", typo.text, typo.exit_code, typo.hint))
         if narrowed := ", ".join(self.selection.features):
             found.gaps.append(Gap("the other features and tests", f"--feature chose {narrowed}"))
         if self.selection.hardware:
             found.gaps.append(Gap("the other legs", f"--hardware chose {self.selection.hardware}"))
-        if any(leg.status == "incomplete" for leg in found.legs):
-            return
-        cells = {name for leg in found.legs for name in leg.features}
-        for pattern in self.selection.features:
-            if not any(matches(name, [pattern]) for name in cells):
-                why = f"`{pattern}` matches no feature"
-                found.gaps.append(Gap("--feature", why, int(Exit.USAGE)))
-        if not found.cells_compared:
-            other_evidence = found.calls_compared or (self.scan and self.scan.symbols)
-            why = "no check or test has a verdict on both sides"
-            found.gaps.append(Gap("features", why, Exit.NO_EVIDENCE * (not other_evidence)))
-
-    def _exit_code(self) -> int:
-        found = self.found
-        fails = [each.fails for each in found.features]
-        fails += [each.fails for each in found.call_sites] + [e.fails for e in found.schemas]
-        silenced = any(each.ours and each.kind == "no longer runs" for each in found.features)
-        codes = [Exit.FAILED * any(fails), Exit.NO_EVIDENCE * silenced]
-        return gravest(codes + [gap.exit_code for gap in found.gaps])
+        lost = [site.symbol for site in found.call_sites if site.fails]
+        lost += [schema.operator for schema in found.schemas if schema.fails]
+        return [*diff.findings, *(finding("regression", name) for name in lost)]
 
     @contextmanager
     def _part(self, what: str) -> Iterator[None]:

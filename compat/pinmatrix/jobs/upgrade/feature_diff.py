@@ -1,142 +1,183 @@
-"""Compares the legs of two sets of pins, cell by cell."""
+"""Hands the legs of two sets of pins to the judge, with the old side as the baseline."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import get_args
 
 from pinmatrix.formats.comparisons import FeatureChange, FeatureKind, Gap
 from pinmatrix.formats.verdict_files import Verdicts
 from pinmatrix_suite.judge import compare
-from pinmatrix_suite.judge.findings import Exit
+from pinmatrix_suite.judge.findings import Exit, Finding, FindingKind
+from pinmatrix_suite.judge.rules import Expected, counts_as_evidence, judge
 from pinmatrix_suite.protocol.cells import Cell, Leg
+from pinmatrix_suite.protocol.events import Hardware
 from pinmatrix_suite.protocol.job import matches
 
-_KINDS: dict[str, FeatureKind] = {
+_KINDS: dict[FindingKind, FeatureKind] = {
     "regression": "lost",
+    "no longer runs": "no longer runs",
+    "flaky": "flaky",
     "improvement": "gained",
     "changed value": "changed value",
     "changed cause": "changed cause",
+    "removed": "removed",
 }
 
 
-def changes(
-    before: Sequence[Leg], after: Sequence[Leg], required: Sequence[str], accepted: Verdicts
-) -> list[FeatureChange]:
+@dataclass(frozen=True)
+class FeatureDiff:
     """A verdict in `accepted` does not fail, unless the feature is required."""
-    found = []
-    for old, new in _paired(before, after):
-        hardware = (old or new or after[0]).hardware
-        for name in sorted({*_cells(old), *_cells(new)}):
-            was, now = _cells(old).get(name), _cells(new).get(name)
-            if _is_unknown(old, was) or _is_unknown(new, now) or not (kind := _kind(was, now)):
-                continue
-            is_required = matches(name, required)
-            is_own = any(cell and cell.origin == "project" for cell in (was, now))
-            fails = _fails(kind, was, now, is_required, is_own)
-            known = accepted.of(hardware).get(name)
-            is_accepted = bool(fails and known and now and not compare.change(known, now))
-            is_accepted &= not is_required
-            found.append(
-                FeatureChange(
-                    feature=name,
-                    hardware=hardware,
-                    kind=kind,
-                    text=_text(kind, was, now),
-                    before=was,
-                    after=now,
-                    ours=fails or is_own or is_required,
-                    fails=fails and not is_accepted,
-                    accepted=is_accepted,
+
+    before: Sequence[Leg]
+    after: Sequence[Leg]
+    required: Sequence[str] = ()
+    accepted: Verdicts = field(default_factory=Verdicts)
+    asked_for: Hardware | None = None
+    # How many cells must have a verdict on both sides.
+    at_least: int = 1
+
+    @cached_property
+    def pairs(self) -> list[tuple[Leg, Leg, Expected]]:
+        """By hardware. A side that has no such leg gets an empty one."""
+        old, new = ({leg.hardware: leg for leg in side} for side in (self.before, self.after))
+        found = []
+        for hardware, leg in sorted((old | new).items()):
+            empty = Leg(group=leg.group, hardware=hardware, environment={}, features={})
+            was, now = old.get(hardware, empty), new.get(hardware, empty)
+            found.append((was, now, self._expected(was, now)))
+        return found
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        evidence = []
+        for old, new, expected in self.pairs:
+            # Of the old side, only whether it ran is judged.
+            evidence.append((Expected(asked_for=expected.asked_for), replace(old, features={})))
+            evidence.append((expected, new))
+        return judge(evidence or [(Expected(is_comparison=True), _NO_LEG)], at_least=self.at_least)
+
+    def compared(self) -> list[tuple[str, Cell, Cell]]:
+        """The cells that have a verdict on both sides."""
+        return [
+            (name, old.features[name], cell)
+            for old, new, expected in self.pairs
+            for name, cell in new.features.items()
+            if counts_as_evidence(expected, name, cell)
+        ]
+
+    def changes(self) -> list[FeatureChange]:
+        by_cell: dict[tuple[str | None, str | None], Finding] = {}
+        for each in self.findings:
+            by_cell.setdefault((each.hardware, each.feature), each)  # The gravest.
+        changes = []
+        for old, new, expected in self.pairs:
+            for name in sorted({*old.features, *new.features} - set(expected.unreviewed)):
+                was, now = old.features.get(name), new.features.get(name)
+                found = by_cell.get((new.hardware, name))
+                if kind := _kind(found, name in expected.baseline, now):
+                    changes.append(self._change(name, new.hardware, kind, found, was, now))
+        return sorted(changes, key=lambda change: get_args(FeatureKind).index(change.kind))
+
+    def gaps(self) -> Iterator[Gap]:
+        """What is missing, and the cells that say nothing in favour of the new pins."""
+        cells: dict[str, list[str]] = {}
+        for each in self.findings:
+            leg = f"{each.group}/{each.hardware}" if each.group else "features"
+            if not each.feature:
+                yield Gap(leg, each.text, each.exit_code, each.hint)
+            elif each.kind == "no evidence":
+                cells.setdefault(f"tests on {leg}", []).append(f"{each.feature}: {each.text}")
+            elif each.kind == "required" and each.exit_code == Exit.NO_EVIDENCE:
+                cells.setdefault(f"required features on {leg}", []).append(each.feature)
+        for what, names in cells.items():
+            yield Gap(what, compare.listed(names), int(Exit.NO_EVIDENCE))
+        failing = [
+            name
+            for name, was, now in self.compared()
+            if was.measured == now.measured != "supported"
+            if matches(name, self.required) or (now.origin, now.verdict) == ("project", "broken")
+        ]
+        if failing:
+            what = "required features and tests that fail on both sides"
+            yield Gap(what, compare.listed(failing))
+        for old, new, _ in self.pairs:
+            if old.host and new.host and old.host != new.host:
+                why = (
+                    f"they ran on {old.host} and {new.host}, which may differ more than the pins do"
                 )
-            )
-    return sorted(found, key=lambda change: get_args(FeatureKind).index(change.kind))
+                yield Gap(
+                    f"{old.name} and {new.name} on one host", why, hint="choose one with --on"
+                )
+            idle = [name for name, cell in new.features.items() if cell.verdict == "not-run"]
+            skipped = [name for name in idle if not matches(name, self.required)]
+            if skipped and new.status == "ran":
+                yield Gap(f"skipped on {new.name}", compare.listed(skipped))
+
+    def _expected(self, old: Leg, new: Leg) -> Expected:
+        baseline, unimportable = {}, set()
+        for name, cell in old.features.items():
+            now = new.features.get(name)
+            # A built-in check that only the old side cannot import is a gain.
+            if cell.failed_to_import and (cell.origin == "project" or not now or not now.collected):
+                unimportable.add(name)
+            elif was := cell.as_accepted():
+                baseline[name] = was
+        # A leg that was cut short is one gap, and not a change to each of its cells.
+        unknown = new.features.keys() - baseline if old.status == "incomplete" else set()
+        return Expected(
+            baseline=baseline,
+            required=self.required,
+            asked_for=new.hardware == self.asked_for,
+            unreviewed=unknown,
+            is_comparison=True,
+            waived=self.accepted.of(new.hardware),
+            unimportable=unimportable,
+        )
+
+    def _change(
+        self,
+        name: str,
+        hardware: Hardware,
+        kind: FeatureKind,
+        found: Finding | None,
+        was: Cell | None,
+        now: Cell | None,
+    ) -> FeatureChange:
+        is_own = any(cell and cell.origin == "project" for cell in (was, now))
+        is_accepted = bool(found and found.triage == "accepted")
+        code = found.exit_code if found else Exit.OK
+        return FeatureChange(
+            feature=name,
+            hardware=hardware,
+            kind=kind,
+            text=_text(kind, found, was, now),
+            before=was,
+            after=now,
+            ours=bool(code) or is_accepted or is_own or matches(name, self.required),
+            fails=code == Exit.FAILED,
+            accepted=is_accepted,
+        )
 
 
-def compared(before: Sequence[Leg], after: Sequence[Leg]) -> list[tuple[str, Cell, Cell]]:
-    """The cells that have a verdict on both sides."""
-    return [
-        (name, was, now)
-        for old, new in _paired(before, after)
-        for name, was in _cells(old).items()
-        if (now := _cells(new).get(name)) and "not-run" not in (was.verdict, now.verdict)
-    ]
+_NO_LEG = Leg(group="", hardware="cpu", environment={}, features={})
 
 
-def gaps(legs: Sequence[Leg], asked_for: str | None) -> Iterator[Gap]:
-    for leg in legs:
-        for problem in leg.problems:
-            code = Exit.USAGE if problem.kind == "usage" else Exit.NO_EVIDENCE
-            yield Gap(leg.name, problem.text, int(code), problem.hint)
-        if leg.status != "ran" and not leg.problems:
-            needed = leg.status == "incomplete" or leg.hardware == asked_for
-            yield Gap(leg.name, leg.reason or "", Exit.NO_EVIDENCE * needed)
+def _kind(found: Finding | None, ran_before: bool, now: Cell | None) -> FeatureKind | None:
+    if found and found.kind in _KINDS:
+        return _KINDS[found.kind]
+    if ran_before:
+        return "lost" if found and found.exit_code == Exit.FAILED else None
+    is_known_gap = found and found.kind == "no evidence"
+    return "new" if now and now.measured and not is_known_gap else None
 
 
-def blind_spots(
-    before: Sequence[Leg], after: Sequence[Leg], required: Sequence[str]
-) -> Iterator[Gap]:
-    """Cells that did not change, and that still say nothing in favour of the new pins."""
-    failing = [
-        name
-        for name, was, now in compared(before, after)
-        if was.verdict == now.verdict != "supported"
-        and (matches(name, required) or (now.origin == "project" and now.verdict == "broken"))
-    ]
-    if failing:
-        yield Gap("required features and tests that fail on both sides", _listed(failing))
-    for old, new in _paired(before, after):
-        if old and new and old.host and new.host and old.host != new.host:
-            why = f"they ran on {old.host} and {new.host}, which may differ more than the pins do"
-            yield Gap(f"{old.name} and {new.name} on one host", why, hint="choose one with --on")
-    for leg in after:
-        idle = [name for name, cell in leg.features.items() if cell.verdict == "not-run"]
-        if needed := [name for name in idle if matches(name, required)]:
-            yield Gap(f"required features on {leg.name}", _listed(needed), int(Exit.NO_EVIDENCE))
-        if leg.status == "ran" and (skipped := [name for name in idle if name not in needed]):
-            yield Gap(f"skipped on {leg.name}", _listed(skipped))
-
-
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if names[5:] else "")
-
-
-def _paired(before: Sequence[Leg], after: Sequence[Leg]) -> list[tuple[Leg | None, Leg | None]]:
-    old, new = ({leg.hardware: leg for leg in side} for side in (before, after))
-    return [(old.get(hardware), new.get(hardware)) for hardware in sorted(old | new)]
-
-
-def _cells(leg: Leg | None) -> dict[str, Cell]:
-    return leg.features if leg else {}
-
-
-def _is_unknown(leg: Leg | None, cell: Cell | None) -> bool:
-    """A leg that did not run whole is one gap, and not a change to each of its cells."""
-    return bool(leg and leg.status != "ran" and (cell is None or cell.verdict == "not-run"))
-
-
-def _kind(was: Cell | None, now: Cell | None) -> FeatureKind | None:
-    if was is None or was.verdict == "not-run":
-        return "new" if now and now.verdict != "not-run" else None
-    if now is None:
-        return "no longer runs" if was.origin == "project" else "removed"
-    if now.verdict == "not-run":
-        return "no longer runs"
-    return _KINDS.get(compare.change(was, now) or "")
-
-
-def _fails(
-    kind: FeatureKind, was: Cell | None, now: Cell | None, is_required: bool, is_own: bool
-) -> bool:
-    if kind == "new" and now:
-        return (is_own and now.verdict == "broken") or (is_required and now.verdict != "supported")
-    if kind == "removed" and was:
-        return is_required and was.verdict == "supported"
-    return kind == "lost"
-
-
-def _text(kind: FeatureKind, was: Cell | None, now: Cell | None) -> str:
-    if kind == "changed value" and was and now:
-        where, one, other = compare.first_difference(was.value, now.value, now.tolerance)
-        return f"{where} was {compare.brief(one)}, now {compare.brief(other)}".strip()
-    told = was if kind == "gained" or now is None else now
-    detail = f"{'was: ' * (told is was)}{told.detail}" if told and told.detail else ""
-    return detail + (f" (flaky: another run gave {now.flaky})" if now and now.flaky else "")
+def _text(kind: FeatureKind, found: Finding | None, was: Cell | None, now: Cell | None) -> str:
+    """The page has a column for each side's verdict, so most rows need only the detail."""
+    if found and (kind == "changed value" or (was and now and was.verdict == now.verdict)):
+        return found.text
+    if now and kind != "gained":
+        return now.detail + (f" (flaky: another run gave {now.flaky})" if now.flaky else "")
+    if found and kind == "no longer runs":
+        return found.text
+    return f"was: {was.detail}" if was and was.detail else ""

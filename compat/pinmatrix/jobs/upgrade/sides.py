@@ -7,13 +7,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
-from pinmatrix.formats.comparisons import FeatureChange
 from pinmatrix.formats.runs import Result
 from pinmatrix.hosts import tasks
 from pinmatrix.legs.recheck import recheck
 from pinmatrix.legs.scheduler import Scheduler
 from pinmatrix.pins.records import Lock, Target
-from pinmatrix_suite.judge.findings import Exit, Finding
+from pinmatrix_suite.judge.findings import Finding
 from pinmatrix_suite.protocol.cells import Leg
 from pinmatrix_suite.protocol.events import Emit, Event
 
@@ -35,27 +34,35 @@ class Pins:
 
 
 @dataclass(frozen=True)
-class Bench:
-    matrix: Scheduler
+class Sides:
+    """Runs legs and tasks for either side of a comparison."""
+
+    scheduler: Scheduler
 
     def legs(self, pins: Pins) -> list[Leg]:
         return self._own(pins).run([pins.target]).legs
 
-    def confirm(self, pins: Pins, legs: list[Leg], changes: Sequence[FeatureChange]) -> None:
-        """Runs the failing cells once more, and marks in place those that answer differently."""
-        failure = partial(Finding, kind="regression", exit_code=Exit.FAILED, text="", triage="new")
-        findings = [
-            failure(group=pins.target.name, hardware=each.hardware, feature=each.feature)
-            for each in changes
-            if each.fails and each.after
-        ]
+    def confirm(self, pins: Pins, legs: list[Leg], findings: list[Finding]) -> None:
+        """Runs the failing cells once more, and marks in place those that answer differently.
+
+        A test that fails only after others passes when it is alone, and is no less a regression.
+        So where the answer differs, a second whole run has the last word.
+        """
         recheck(Result(legs=legs, findings=findings), self._own(pins), [pins.target])
+        flaky = {(leg.hardware, n): c for leg in legs for n, c in leg.features.items() if c.flaky}
+        if flaky:
+            for leg in self.legs(replace(pins, name=f"{pins.name}-again")):
+                for name, cell in leg.features.items():
+                    if (leg.hardware, name) in flaky:
+                        flaky.pop((leg.hardware, name)).other_verdict = cell.measured
+        for cell in flaky.values():
+            cell.other_verdict = None
 
     def answers(
         self, pins: Pins, module: str, arguments: dict[str, Any], on_event: Emit | None = None
     ) -> list[Event]:
         """Runs a task on the host that takes the CPU legs."""
-        fleet = self.matrix.fleet
+        fleet = self.scheduler.fleet
         with fleet.first_free(fleet.route(pins.target, "cpu").hosts, "cpu") as host:
             return tasks.run(tasks.Task(pins.target, module, arguments), fleet.root, host, on_event)
 
@@ -63,23 +70,26 @@ class Bench:
         """Does the job for each side at once."""
 
         def timed(pins: Pins) -> T:
-            tell, started = partial(self.matrix.listener, f"{pins.name} {what}"), time.monotonic()
+            tell, started = (
+                partial(self.scheduler.listener, f"{pins.name} {what}"),
+                time.monotonic(),
+            )
             answer = job(pins, tell)
             tell({"event": "done", "seconds": round(time.monotonic() - started, 1)})
             return answer
 
-        with self.matrix.fleet.pool(len(sides)) as pool:
+        with self.scheduler.fleet.pool(len(sides)) as pool:
             wait(jobs := [pool.submit(timed, pins) for pins in sides])
         # Outside the block, where a failure would also close the links of all that comes after.
         return [each.result() for each in jobs]
 
     def _own(self, pins: Pins) -> Scheduler:
-        logs = self.matrix.logs / pins.name
+        logs = self.scheduler.logs / pins.name
         logs.mkdir(exist_ok=True)
         return replace(
-            self.matrix,
+            self.scheduler,
             logs=logs,
-            listener=lambda leg, event: self.matrix.listener(
+            listener=lambda leg, event: self.scheduler.listener(
                 leg.replace(f"{pins.target.name}/", f"{pins.name}/"), event
             ),
         )

@@ -10,8 +10,8 @@ import msgspec
 
 from pinmatrix.base.errors import command
 from pinmatrix.formats.comparisons import ApiChange, BrokenSchema, CallSite, Gap, NumericChange
+from pinmatrix.formats.scans import Scan
 from pinmatrix.formats.snapshots import Snapshot
-from pinmatrix.jobs.scan import Scan
 from pinmatrix_suite.judge.findings import Exit
 from pinmatrix_suite.protocol.catalogue import source_of
 

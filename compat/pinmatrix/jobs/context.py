@@ -1,0 +1,105 @@
+"""What the jobs that plan or run legs work with. One is made for each call."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+from pinmatrix.base.config import Project
+from pinmatrix.base.errors import PinmatrixError, nearest, shown
+from pinmatrix.formats import result_files, verdict_files
+from pinmatrix.formats.runs import Selection
+from pinmatrix.hosts import hosts_file, tasks
+from pinmatrix.hosts.local import Host, LocalHost
+from pinmatrix.hosts.remote import RemoteHost
+from pinmatrix.hosts.routing import Fleet
+from pinmatrix.jobs.parity.features import extra_checks
+from pinmatrix.jobs.run.expectations import Expectations
+from pinmatrix.legs.plan import Planner
+from pinmatrix.legs.scheduler import Listener, Scheduler
+from pinmatrix.pins import groups, lockfile
+from pinmatrix.pins.records import Lock, Target
+from pinmatrix_suite.protocol.events import Hardware
+
+
+@dataclass(frozen=True)
+class Context:
+    """`folder` is where the user's relative paths start. `timeout` is for each check."""
+
+    project: Project
+    folder: Path
+    hosts_file: Path | None
+    on: str | None
+    listener: Listener
+    timeout: float
+
+    @cached_property
+    def fleet(self) -> Fleet:
+        file = self.hosts_file or hosts_file.default().expanduser().absolute()
+        settings = hosts_file.read(file) if self.hosts_file or file.exists() else {}
+        others: list[Host] = [RemoteHost(n, each, file.parent) for n, each in settings.items()]
+        if self.on is None:
+            return Fleet(self.project.root, others)
+        known = {host.name: host for host in [LocalHost(), *others]}
+        alike = {name.lower(): host for name, host in known.items()}
+        if on := known.get(self.on) or alike.get(self.on.lower()):
+            return Fleet(self.project.root, others, on)
+        if not file.exists():
+            hint = f"describe your hosts in {file}, or name a file with --hosts"
+            raise PinmatrixError(f"--on {self.on}: there is no hosts file", hint=hint)
+        message = f"--on {self.on}: {shown(file)} has no such host"
+        raise PinmatrixError(message, hint=nearest(self.on, known))
+
+    def cpu_host(self) -> Host:
+        return self.fleet.route(Target("python", {}), "cpu").hosts[0]
+
+    def lock(self, group: str) -> Lock:
+        return lockfile.load(self.project, self.project.group_name(group))
+
+    def targets(
+        self, asked: Sequence[str] = (), python: str | os.PathLike[str] | None = None
+    ) -> list[Target]:
+        """The groups that were asked for, or all of them, or else an existing interpreter."""
+        if not python:
+            names = self.project.group_names(asked)
+            return [Target.locked(lockfile.load(self.project, name)) for name in names]
+        if asked:
+            raise PinmatrixError("--python runs in place of a group", hint="leave the group out")
+        return [
+            tasks.interpreter(os.fspath(python), self.project.root, self.cpu_host(), self.folder)
+        ]
+
+    def selection(
+        self, features: Sequence[str], hardware: Hardware | None, asked: Sequence[str] = ()
+    ) -> Selection:
+        if hardware not in (None, "cpu", "cuda"):
+            raise PinmatrixError(f"there is no hardware `{hardware}`", hint="choose cpu or cuda")
+        return Selection(tuple(asked), hardware, tuple(features))
+
+    def planner(self, selection: Selection) -> Planner:
+        return Planner(self.project, selection, self.timeout, extra_checks)
+
+    def scheduler(self, planner: Planner, workers: int | None = None) -> Scheduler:
+        fleet = self.fleet  # A fault in the hosts file leaves no folder behind.
+        logs = result_files.new_log_folder(self.project)
+        return Scheduler(planner, fleet, logs, self.listener, workers)
+
+    def expectations(self, targets: Iterable[Target] = ()) -> Expectations:
+        """What the project expects of all its groups. `targets` are those about to run."""
+        known = {target.name: target for target in targets}
+        names = self.project.settings.groups
+        others = [self._outline(name) for name in names if name not in known]
+        cells = self.planner(Selection()).cells([*others, *known.values()])
+        accepted = {name: verdict_files.read(self.project, name) for name in names}
+        return Expectations(self.project, accepted, cells)
+
+    def _outline(self, name: str) -> Target:
+        """Enough of a group to list its cells. Its lock need not be current: it does not run."""
+        try:
+            return Target.locked(lockfile.load(self.project, name))
+        except PinmatrixError:
+            pins = groups.read(self.project, name).pins
+            return Target(name, {Requirement(pin).name: "" for pin in pins})

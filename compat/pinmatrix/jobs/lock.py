@@ -1,0 +1,116 @@
+"""Writes, checks and exports the groups' locks."""
+
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from pinmatrix.base import files
+from pinmatrix.base.config import Project, normal
+from pinmatrix.base.errors import PinmatrixError, nearest, shown
+from pinmatrix.formats.lock_results import Locked, LockResult, State
+from pinmatrix.pins import groups, lockfile
+from pinmatrix.pins.records import Lock
+from pinmatrix_suite.judge.findings import gravest
+from pinmatrix_suite.protocol import pairs
+from pinmatrix_suite.protocol.events import Event
+
+Listener = Callable[[str, Event], None]
+
+
+def lock(
+    project: Project,
+    asked: Sequence[str],
+    check: bool,
+    upgrade: bool | list[str],
+    listener: Listener,
+) -> LockResult:
+    """A group that cannot be locked does not keep the others from it."""
+    names = project.group_names(asked)
+    if isinstance(upgrade, list):
+        _check_packages(project, names, upgrade)
+    result = LockResult()
+    for name in names:
+        path = lockfile.path(project, name).relative_to(project.root).as_posix()
+        try:
+            if check:
+                entry = _entry(lockfile.load(project, name), path, "current")
+            else:
+                found, state = _settle(project, name, upgrade, listener)
+                entry = _entry(found, path, state)
+        except PinmatrixError as error:
+            result.exit_code = gravest([result.exit_code, error.code])
+            entry = Locked(name, path, "failed", error=str(error), hint=error.hint)
+        result.groups.append(entry)
+    return result
+
+
+def export(
+    project: Project, group: str, form: str | None, output: Path | None, folder: Path
+) -> str:
+    """With no `output`, the paths in a pylock.toml start from `folder`."""
+    from pinmatrix.pins import export
+
+    found = lockfile.load(project, project.group_name(group))
+    real = output.resolve() if output else folder / "-"
+    if real in [project.file, *(lockfile.path(project, n) for n in project.settings.groups)]:
+        raise PinmatrixError(f"the export would replace {shown(real)}", hint="name another file")
+    form = form or ("pylock" if real.suffix == ".toml" else "constraints")
+    if form == "pylock":
+        text = export.pylock(project, found, real.parent)
+    elif form == "constraints":
+        text = export.constraints(found)
+    else:
+        raise PinmatrixError(f"there is no format `{form}`", hint="choose constraints or pylock")
+    if output:
+        files.write(output, text)
+    return text
+
+
+def _entry(found: Lock, path: str, state: State) -> Locked:
+    group = found.group
+    warnings = [f"the lock has {each}" for each in lockfile.unmet(found).values()]
+    if not (group.pins or group.unnamed):
+        warnings.append(f"{group.source} gives it no pins")
+    warnings += pairs.mismatches(found.packages)
+    entry = Locked(group.name, path, state, found.digest, found.packages, warnings)
+    if not group.python and int(found.python_floor[2:]) > sys.version_info.minor:
+        entry.python_floor = found.python_floor
+    return entry
+
+
+def _check_packages(project: Project, names: list[str], packages: list[str]) -> None:
+    """uv takes any name, so a typo would look like a package with nothing newer."""
+    locks = [lockfile.path(project, name) for name in names]
+    if all(file.exists() for file in locks):
+        held = {name for file in locks for name in lockfile.names(files.read_text(file))}
+        for package in packages:
+            if normal(package) not in held:
+                message = f"--upgrade-package: `{package}` is in no lock of {', '.join(names)}"
+                raise PinmatrixError(message, hint=nearest(package, held))
+
+
+def _settle(
+    project: Project, name: str, upgrade: bool | list[str], listener: Listener
+) -> tuple[Lock, State]:
+    group, file = groups.read(project, name), lockfile.path(project, name)
+    previous = files.read_text(file) if file.exists() else ""
+    if previous.strip() and not lockfile.is_lock(previous, shown(file)):
+        raise PinmatrixError(
+            f"{shown(file)} is not a pinmatrix lock, and the lock of {name} would replace it",
+            hint="move that file, or give the group another name",
+        )
+    if upgrade and group.uv_export is not None:
+        hint = "upgrade with `uv lock`, then lock again"
+        raise PinmatrixError(f"{name} takes its versions from uv.lock", hint=hint)
+    if not upgrade:
+        with suppress(PinmatrixError):
+            return lockfile.parse(previous, group, shown(file)), "current"
+    from pinmatrix.pins import resolve  # --check starts sooner without it.
+
+    listener(name, {"event": "stage", "text": "locking"})
+    found = resolve.resolve(project, group, previous, upgrade=upgrade)
+    if (text := lockfile.render(found)) == previous:
+        return found, "unchanged"
+    files.write(files.within(project.root, file), text)
+    return found, "written"

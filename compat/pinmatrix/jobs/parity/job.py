@@ -1,0 +1,115 @@
+"""Runs models in a group's environment, on the host of that group's leg."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from pinmatrix.base.errors import PinmatrixError, nearest
+from pinmatrix.formats.parity_results import CaseResult, ParityResult
+from pinmatrix.formats.runs import now
+from pinmatrix.hosts import tasks
+from pinmatrix.hosts.local import Host
+from pinmatrix.hosts.routing import Fleet
+from pinmatrix.jobs.context import Context
+from pinmatrix.jobs.parity import cases, features, judging, parity_settings
+from pinmatrix.jobs.parity.cases import Case
+from pinmatrix.pins.records import Target
+from pinmatrix_suite.judge.findings import exit_code
+from pinmatrix_suite.protocol.commit import commit_of
+from pinmatrix_suite.protocol.events import Event, Hardware, Need, Problem
+
+
+def target_of(context: Context, group: str | None, python: str | os.PathLike[str] | None) -> Target:
+    fit = list(filter(features.has_runtime, context.targets([group] if group else [], python)))
+    if not fit:
+        raise PinmatrixError(f"{python or group or 'every group'} lacks onnxruntime")
+    if len(fit) > 1:
+        hint = nearest("", (target.name for target in fit))
+        raise PinmatrixError("several groups have onnxruntime: name one with --group", hint=hint)
+    return fit[0]
+
+
+def cases_of(
+    context: Context,
+    target: Target,
+    models: Sequence[str],
+    provider: str,
+    dims: Mapping[str, int],
+    overrides: Mapping[str, Any],
+) -> list[Case]:
+    """With no `models`, the configured ones. `overrides` are settings of each, unless None."""
+    if not re.fullmatch(r"\w+", provider):
+        message = f"`{provider}` is not one provider's name, such as {parity_settings.CUDA}"
+        raise PinmatrixError(message)
+    project = context.project
+    settings = parity_settings.read(project)
+    configured = [n for n, m in settings.models.items() if features.applies(m, project, target)]
+    if not (words := models or configured):
+        hint = "name an .onnx file, or add [tool.pinmatrix.parity.models.NAME]"
+        raise PinmatrixError(f"there is no model to check on {target.name}", hint=hint)
+    return [
+        cases.of(project.root, settings, name, cases.overridden(model, dims, overrides), provider)
+        for name, model in cases.chosen(project.root, context.folder, settings, words)
+    ]
+
+
+def parity(
+    context: Context, target: Target, wanted: list[Case], measure_tf32: bool, allow_missing: bool
+) -> ParityResult:
+    """The cases share one provider."""
+    host, hardware, why_no_gpu = _route(context.fleet, target, wanted[0].hardware)
+    arguments = {
+        "cases": [case.request() | {"measure_tf32": measure_tf32} for case in wanted],
+        "hardware": hardware,
+        "timeout": context.timeout,
+    }
+    files = tuple(file for case in wanted for file in case.files())
+    task = tasks.Task(target, "pinmatrix_suite.tasks.parity.isolation", arguments, files)
+    commit, dirty = commit_of(context.project.root)
+    result = ParityResult(
+        created=now(),
+        commit=commit,
+        dirty=dirty,
+        group=target.name,
+        hardware=hardware,
+        host=host.name,
+        environment={},
+        problem=None,
+        exit_code=0,
+        cases=[],
+    )
+
+    def on_event(event: Event) -> None:
+        context.listener(target.name, event)
+        if event["event"] == "case":
+            result.cases.append(_result(wanted[len(result.cases)], event["facts"], why_no_gpu))
+        elif event["event"] == "environment":
+            result.environment = event["facts"]
+        elif event["event"] == "problem":
+            result.problem = msgspec.convert(event, Problem)
+
+    with context.fleet.reserve(host, hardware):
+        tasks.stream(task, context.project.root, host, on_event)
+    if len(result.cases) < len(wanted) and not result.problem:
+        result.problem = Problem("host", "the task ended before its last model")
+    result.exit_code = exit_code(judging.findings(result, allow_missing=allow_missing))
+    return result
+
+
+def _route(fleet: Fleet, target: Target, wanted: Hardware) -> tuple[Host, Hardware, str]:
+    """With no GPU, the CPU leg still finds bad fixtures, and gets the runtime's answer."""
+    route = fleet.route(target, wanted, [Need()] if wanted == "cuda" else [])
+    if route.hosts:
+        return route.hosts[0], wanted, ""
+    return fleet.route(target, "cpu").hosts[0], "cpu", route.reason
+
+
+def _result(case: Case, facts: dict[str, Any], why_no_gpu: str) -> CaseResult:
+    known = {"model": case.path, "name": case.name, "provider": case.provider}
+    found = msgspec.convert(known | facts, CaseResult)
+    if why_no_gpu and found.status == "PROVIDER_UNBOUND":
+        found.detail = f"{why_no_gpu}, and {found.detail}"
+    return found

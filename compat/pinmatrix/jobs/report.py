@@ -1,0 +1,86 @@
+"""Merges result files, and judges them together."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from pinmatrix.base.errors import PinmatrixError
+from pinmatrix.formats import result_files
+from pinmatrix.formats.comparisons import UpgradeResult
+from pinmatrix.formats.reports import ReportResult
+from pinmatrix.formats.runs import Result
+from pinmatrix.hosts import bundle
+from pinmatrix.jobs.context import Context
+from pinmatrix.jobs.parity import judging
+from pinmatrix.legs import merge
+from pinmatrix_suite.judge.findings import Finding, exit_code, finding, gravest, gravest_first
+
+_ON_A_LEG = ("no evidence", "not checked")
+_NEED_A_BASELINE = ("nothing accepted", "new")
+
+
+def report(context: Context, paths: Sequence[Path], partial: bool) -> ReportResult:
+    if not paths:
+        raise PinmatrixError("name at least one result file")
+    result, runs = ReportResult(), []
+    for found in map(result_files.read_any, paths):
+        # A file's own exit code counts only where it is no milder than what the file shows.
+        if isinstance(found, Result):
+            runs.append(found)
+        elif isinstance(found, UpgradeResult):
+            found.exit_code = gravest([found.exit_code, *(c.exit_code for c in found.comparisons)])
+            result.upgrades.append(found)
+        else:
+            least = exit_code(judging.findings(found, allow_missing=True))
+            found.exit_code = gravest([found.exit_code, least])
+            result.parities.append(found)
+    if runs:
+        result.run = _merged(context, runs, partial)
+    parts = filter(None, (result.run, *result.upgrades, *result.parities))
+    result.exit_code = gravest(part.exit_code or 0 for part in parts)
+    return result
+
+
+def _merged(context: Context, runs: list[Result], partial: bool) -> Result:
+    current = {}
+    for name in context.project.settings.groups:
+        try:
+            current[name] = context.lock(name).digest
+        except PinmatrixError:
+            if not partial:
+                raise
+            current[name] = ""
+    expectations = context.expectations()
+    merged = merge.merge(runs, current, bundle.digest())
+    gaps: list[Finding] = []
+    if not partial:
+        wanted = {group: expectations.legs_of(group) for group in current}
+        gaps += merge.gaps(merged, current, bundle.digest(), wanted)
+        if len(commits := merge.commits(runs, merged)) > 1:
+            text = f"the legs ran on different commits: {', '.join(c[:12] for c in commits)}"
+            gaps.append(finding("no evidence", text, hint="run them on one, or pass --partial"))
+    judged = expectations.judged(merged, gaps)
+    if context.project.is_configured or all(each.exit_code is None for each in runs):
+        return judged
+    stored = merged.findings if len(runs) == 1 else list(_still_true(merged))
+    findings = gravest_first(dict.fromkeys([*stored, *_beyond(stored, judged.findings)]))
+    return replace(judged, findings=findings, exit_code=exit_code(findings))
+
+
+def _still_true(merged: Result) -> Iterator[Finding]:
+    """The runs' own findings, but for those on a leg's state, which another run may have mended."""
+    legs = {(leg.group, leg.hardware) for leg in merged.legs}
+    for each in merged.findings:
+        is_on_state = each.kind in _ON_A_LEG and not each.feature
+        if not is_on_state or (each.hardware and (each.group, each.hardware) not in legs):
+            yield each
+
+
+def _beyond(stored: list[Finding], fresh: list[Finding]) -> Iterator[Finding]:
+    """Outside its project, each run's own judgment stands. This is what only the merge shows."""
+    judged = {(each.group, each.hardware, each.feature) for each in stored if each.feature}
+    for each in fresh:
+        is_new = each.kind == "flaky" or (each.group, each.hardware, each.feature) not in judged
+        if is_new and each.kind not in _NEED_A_BASELINE:
+            yield each

@@ -1,0 +1,117 @@
+"""Scans a project's files against API snapshots, and hands what it found to the judge."""
+
+import gc
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+from pinmatrix.base.config import Project
+from pinmatrix.base.errors import PinmatrixError, shown
+from pinmatrix.base.settings import Settings
+from pinmatrix.formats.scans import Scan, Unread
+from pinmatrix.formats.snapshots import Snapshot
+from pinmatrix.jobs import snapshotting
+from pinmatrix.jobs.scan import sources
+from pinmatrix.jobs.scan.references import Pins
+from pinmatrix.jobs.scan.walk import Walk
+from pinmatrix.pins import lockfile
+from pinmatrix_suite.judge.findings import Exit, exit_code
+from pinmatrix_suite.judge.rules import Expected, judge
+from pinmatrix_suite.protocol.cells import Cell, Leg
+from pinmatrix_suite.protocol.commit import commit_of
+from pinmatrix_suite.protocol.events import Event, Problem
+
+# An import or a call is followed on Python's own stack, at some ten frames each.
+_STACK = 6000
+# The recursion limit, the collector and the warning filters belong to the whole process.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+class ScanSettings(Settings, frozen=True):
+    paths: tuple[str, ...] = (".",)
+    exclude: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+
+
+def scan_groups(
+    project: Project,
+    paths: Sequence[Path],
+    groups: Sequence[str],
+    strict: bool,
+    refresh: bool,
+    listener: Callable[[str, Event], None],
+) -> Scan:
+    """A snapshot that is missing or stale is taken first."""
+    if not files_of(project, paths):
+        hint = "name files or folders, or set `paths` in [tool.pinmatrix.scan]"
+        raise PinmatrixError("there is no Python file to scan", hint=hint, code=Exit.NO_EVIDENCE)
+    commit = commit_of(project.root)
+    locks = {name: lockfile.load(project, name) for name in project.group_names(groups)}
+    snapshots = {}
+    for name, lock in locks.items():
+        if refresh or not (snapshot := snapshotting.stored(project, lock)):
+            snapshot = snapshotting.renew(project, lock, partial(listener, name))
+            text = f"{name}: {shown(snapshotting.path(project, name))} written; commit it"
+            listener(name, {"event": "notice", "text": text})
+        snapshots[name] = snapshot
+    result = scan(project, snapshots, paths, strict=strict)
+    result.commit, result.dirty = commit
+    return result
+
+
+def files_of(project: Project, paths: Sequence[Path] = ()) -> list[Path]:
+    settings = project.section("scan", ScanSettings)
+    paths = paths or [project.root / each.replace("\\", "/") for each in settings.paths]
+    return sources.find(paths, project.root.resolve(), settings.exclude)
+
+
+def scan(
+    project: Project,
+    snapshots: Mapping[str, Snapshot],
+    paths: Sequence[Path] = (),
+    *,
+    strict: bool = False,
+) -> Scan:
+    """Scans files and folders, or else the project's own, against snapshots by any names."""
+    root, asked = project.root.resolve(), files_of(project, paths)
+    with _room():
+        walk = Walk(Pins(snapshots), root, asked)
+        for path in asked:
+            walk.visit(path)
+        unread = [Unread(sources.relative(p, root), why) for p, why in sorted(walk.unread.items())]
+        ignore = project.section("scan", ScanSettings).ignore
+        result = walk.world.ledger.result(len(asked) - len(unread), unread, ignore)
+    leg = _as_leg(result, [sources.relative(path, root) for path in asked])
+    result.strict = strict
+    result.exit_code = exit_code(judge([(Expected(must_run=["*"] if strict else []), leg)]))
+    return result
+
+
+def _as_leg(result: Scan, names: list[str]) -> Leg:
+    """Each file is a cell."""
+    cells = dict.fromkeys(names, Cell("supported", origin="project"))
+    for file in result.coverage.unread:
+        cells[file.path] = Cell("not-run", file.reason, origin="project")
+    for found in result.findings:
+        if found.level == "breaks":
+            cells[found.path] = Cell("broken", found.detail, origin="project")
+    problems = [Problem("load", text) for text in result.coverage.unloaded]
+    return Leg(group="scan", hardware="cpu", problems=problems, environment={}, features=cells)
+
+
+@contextmanager
+def _room() -> Iterator[None]:
+    """Syntax trees have no cycles, and collecting among them would be half of the time."""
+    with _ONE_AT_A_TIME:
+        limit, was_collecting = sys.getrecursionlimit(), gc.isenabled()
+        sys.setrecursionlimit(max(limit, _STACK))
+        gc.disable()
+        try:
+            yield
+        finally:
+            sys.setrecursionlimit(limit)
+            if was_collecting:
+                gc.enable()

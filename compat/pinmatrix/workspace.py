@@ -1,0 +1,273 @@
+"""The Python API: one method for each job, and the command line has nothing more.
+
+Each method imports its job when it is called, so that `nox -l` and `lock --check` start fast.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from pinmatrix.base.errors import PinmatrixError, shown
+from pinmatrix_suite.protocol.events import Hardware
+from pinmatrix_suite.protocol.job import DEFAULT_TIMEOUT
+
+if TYPE_CHECKING:
+    from pinmatrix import results
+    from pinmatrix.base.config import Project
+    from pinmatrix.jobs.context import Context
+
+StrPath = str | os.PathLike[str]
+Names = str | Sequence[str]
+Paths = StrPath | Sequence[StrPath]
+
+
+class Workspace:
+    """The project in or above `path`, which is also where relative paths start.
+
+    `hosts` and `on` are the flags of those names. `listener(name, event)` hears of progress, from
+    any thread. Each call reads the project afresh, and shares nothing with any other.
+
+    A method returns a result with an `exit_code` whenever the job reached a judgment. It raises
+    PinmatrixError where the job could not be done, as with a stale lock or an unknown group.
+    """
+
+    def __init__(
+        self,
+        path: StrPath = ".",
+        *,
+        hosts: StrPath | None = None,
+        on: str | None = None,
+        listener: Callable[[str, dict[str, Any]], None] = lambda name, event: None,
+    ) -> None:
+        self.path = Path(path).expanduser().resolve()
+        if not self.path.is_dir():
+            raise PinmatrixError(f"{shown(self.path)} is not a folder")
+        self._hosts, self._on, self._listener = hosts, on, listener
+
+    def init(self, *, dry_run: bool = False) -> results.InitResult:
+        """Proposes groups from the repository's own pins, and adds them to pyproject.toml."""
+        from pinmatrix.jobs.init import job
+
+        self._recover()
+        return job.init(self.path, dry_run=dry_run)
+
+    def lock(
+        self, groups: Names = (), *, check: bool = False, upgrade: bool | Names = False
+    ) -> results.LockResult:
+        """Writes the locks. `upgrade` is True for all packages, or else names some."""
+        from pinmatrix.jobs import lock
+
+        if check and upgrade:
+            raise PinmatrixError("a lock cannot be checked and upgraded at once")
+        packages = upgrade if isinstance(upgrade, bool) else _names(upgrade)
+        return lock.lock(self._project(), _names(groups), check, packages, self._listener)
+
+    def export(
+        self,
+        group: str,
+        *,
+        format: Literal["constraints", "pylock"] | None = None,
+        output: StrPath | None = None,
+    ) -> str:
+        """A group's lock in a format that other tools read."""
+        from pinmatrix.jobs import lock
+
+        file = self._file(output) if output else None
+        return lock.export(self._project(), group, format, file, self.path)
+
+    def run(
+        self,
+        groups: Names = (),
+        *,
+        features: Names = (),
+        hardware: Hardware | None = None,
+        python: StrPath | None = None,
+        workers: int | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
+        require_accepted: bool = False,
+        reuse: bool = False,
+        output: StrPath | None = None,
+    ) -> results.RunResult:
+        """Runs the checks in each group, and judges them. `output` gets the result as JSON."""
+        from pinmatrix.jobs.run import job
+
+        if workers is not None and workers < 1:
+            raise PinmatrixError(f"`workers` must be above 0, not {workers}")
+        context = self._context(timeout, needs_project=not python)
+        return job.run(
+            context,
+            context.targets(_names(groups), python),
+            context.selection(_names(features), hardware, _names(groups)),
+            workers=workers,
+            require_accepted=require_accepted,
+            reuse=reuse,
+            output=self._file(output) if output else None,
+        )
+
+    def accept(
+        self, files: Paths = (), *, groups: Names = (), features: Names = (), forget: bool = False
+    ) -> results.AcceptResult:
+        """Accepts the verdicts of result files, or of the last run."""
+        from pinmatrix.jobs import accept
+
+        project = self._project()
+        return accept.accept(project, self._files(files), _names(groups), _names(features), forget)
+
+    def report(self, files: Paths, *, partial: bool = False) -> results.ReportResult:
+        """Merges result files, and judges them against the project, if there is one."""
+        from pinmatrix.jobs import report
+
+        return report.report(self._context(needs_project=False), self._files(files), partial)
+
+    def upgrade(
+        self,
+        groups: Names = (),
+        requirements: Names = (),
+        *,
+        base: str | None = None,
+        apply: bool = False,
+        features: Names = (),
+        hardware: Hardware | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
+    ) -> results.UpgradeResult:
+        """Compares groups with new `requirements`, or with their pins at the revision `base`."""
+        from pinmatrix.jobs.upgrade import job
+
+        context = self._context(timeout)
+        selection = context.selection(_names(features), hardware)
+        return job.upgrade(context, selection, _names(groups), _names(requirements), base, apply)
+
+    def diff(
+        self,
+        before: str,
+        after: str,
+        *,
+        features: Names = (),
+        hardware: Hardware | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
+    ) -> results.UpgradeResult:
+        """Compares two groups."""
+        from pinmatrix.jobs.upgrade import job
+
+        context = self._context(timeout)
+        return job.diff(context, context.selection(_names(features), hardware), before, after)
+
+    def bisect(
+        self,
+        feature: str,
+        *,
+        group: str,
+        package: str,
+        first: str,
+        last: str,
+        every: bool = False,
+        hardware: Hardware | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
+    ) -> results.BisectResult:
+        """Finds the release at which a feature or test changes. `every` tries them all."""
+        from pinmatrix.jobs.upgrade import bisection
+
+        context = self._context(timeout)
+        selection = context.selection([feature], hardware)
+        return bisection.bisect(context, selection, group, package, (first, last), every)
+
+    def scan(
+        self, paths: Paths = (), *, groups: Names = (), strict: bool = False, refresh: bool = False
+    ) -> results.ScanResult:
+        """Finds the lines that break on a pin, without running them."""
+        from pinmatrix.jobs.scan import job
+
+        project, asked = self._project(), self._files(paths)
+        return job.scan_groups(project, asked, _names(groups), strict, refresh, self._listener)
+
+    def parity(
+        self,
+        models: Paths = (),
+        *,
+        group: str | None = None,
+        python: StrPath | None = None,
+        provider: str = "CUDAExecutionProvider",
+        dims: Mapping[str, int] | None = None,
+        npz: StrPath | None = None,
+        atol: float | None = None,
+        rtol: float | None = None,
+        measure_tf32: bool = False,
+        allow_missing_provider: bool = False,
+        timeout: float = DEFAULT_TIMEOUT,
+    ) -> results.ParityResult:
+        """Compares the outputs of ONNX models on a provider with those on the CPU."""
+        from pinmatrix.jobs.parity import job
+
+        context = self._context(timeout, needs_project=not python)
+        target = job.target_of(context, group, python)
+        overrides = {"npz": npz and str(self._file(npz)), "atol": atol, "rtol": rtol}
+        cases = job.cases_of(context, target, _names(models), provider, dims or {}, overrides)
+        return job.parity(context, target, cases, measure_tf32, allow_missing_provider)
+
+    def doctor(
+        self,
+        group: str | None = None,
+        *,
+        python: StrPath | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
+    ) -> results.DoctorResult:
+        """Says why a library does not load, in a group or in an interpreter."""
+        from pinmatrix.jobs import doctor
+
+        return doctor.doctor(self._context(timeout, needs_project=bool(group)), group, python)
+
+    def envs(self, *, prune: bool = False, everything: bool = False) -> results.EnvsResult:
+        """Lists the cached environments. `prune` spares this project's, unless `everything`."""
+        from pinmatrix.jobs import envs
+
+        return envs.envs(self._context(needs_project=prune and not everything), prune, everything)
+
+    def hosts(self) -> results.HostsResult:
+        """Asks each host what it has, and says which legs it can take."""
+        from pinmatrix.jobs import hosts
+
+        return hosts.hosts(self._context(needs_project=False))
+
+    def lanes(self, *, check: bool = False, write: bool = True) -> results.LanesResult:
+        """Lists the CI lanes, and writes their workflow or checks it."""
+        from pinmatrix.jobs.lanes import job
+
+        return job.lanes(self._context(), check, write)
+
+    def _project(self, *, needed: bool = True) -> Project:
+        from pinmatrix.base import config
+
+        self._recover()
+        return config.load(self.path) if needed else config.load_or_default(self.path)
+
+    def _context(self, timeout: float = DEFAULT_TIMEOUT, *, needs_project: bool = True) -> Context:
+        from pinmatrix.jobs.context import Context
+
+        if not 0 < timeout <= sys.float_info.max:
+            raise PinmatrixError(f"`timeout` must be a number above 0, not {timeout}")
+        hosts = self._file(self._hosts) if self._hosts else None
+        project = self._project(needed=needs_project)
+        return Context(project, self.path, hosts, self._on, self._listener, timeout)
+
+    def _recover(self) -> None:
+        """No job may see half of an `upgrade --apply` that was cut short."""
+        from pinmatrix.jobs.upgrade import journal
+
+        if text := journal.recover(self.path):
+            self._listener("", {"event": "notice", "text": text})
+
+    def _file(self, path: StrPath) -> Path:
+        return self.path / Path(path).expanduser()
+
+    def _files(self, paths: Paths) -> list[Path]:
+        return [self._file(each) for each in _names(paths)]
+
+
+def _names(given: Paths) -> list[str]:
+    """One name stands for a list of one, and not for its letters."""
+    several = [given] if isinstance(given, str | os.PathLike) else given
+    return [os.fspath(each) for each in several]
