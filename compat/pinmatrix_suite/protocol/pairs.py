@@ -4,8 +4,6 @@ torchcodec declares no dependency on torch; its README has the table below. torc
 one, which an override or `--no-deps` can defeat.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 

@@ -3,8 +3,6 @@
 Each is locked while it is in use, and whoever makes one first removes those that nobody holds.
 """
 
-from __future__ import annotations
-
 import os
 import shutil
 import sys

@@ -1,7 +1,5 @@
 """Tells uv which index each package comes from, in the same way to lock and to install."""
 
-from __future__ import annotations
-
 import json
 import os
 from dataclasses import dataclass, field

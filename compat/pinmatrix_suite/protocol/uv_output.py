@@ -1,7 +1,5 @@
 """Makes what uv says fit to show."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 
