@@ -33,10 +33,13 @@ def cause_of(error: BaseException) -> str:
     """The error without what differs between machines and runs: paths, addresses and numbers."""
     if isinstance(error, AssertionError):
         return "wrong result"
-    text = one_line(error)
+    return with_placeholders(one_line(error))[:120].strip()
+
+
+def with_placeholders(text: str) -> str:
     for pattern, placeholder in _MACHINE_BOUND:
         text = pattern.sub(placeholder, text)
-    return text[:120].strip()
+    return text
 
 
 def clipped(log: str) -> str:

@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import shutil
+import socket
 import subprocess
 from contextlib import suppress
 from functools import partial
@@ -37,6 +38,18 @@ SEES = """
 
     def test_failure():
         os.abort()
+"""
+
+BEHIND_A_LINK = """
+    import pathlib, helper
+
+    HERE = pathlib.Path(__file__).resolve().parent
+
+    def test_data():
+        assert (HERE / "expected.txt").read_text() == "kept"
+
+    def test_fails():
+        raise ValueError(str(HERE))
 """
 
 
@@ -75,15 +88,75 @@ def test_git_decides_in_a_repository_and_in_those_inside_it(project):
     git(["git", "init"])
     git(["git", "add", "-f", "forced.bin", "deleted"])
     (project.root / "deleted").unlink()
-    sent = {name for name, *_ in upload.of(project.root, ["../models"]).files}
+    sent = {name for name, *_ in upload.of(project.root, ["../models"], [], {}).files}
     assert sent >= {"project/forced.bin", "project/inner/kept", "models/outside.bin"}
     names = {Path(name).name for name in sent}
     assert not names & {"ignored.bin", "deleted", "no", "pyvenv.cfg", "HEAD"}
 
 
+def test_ignored_and_linked_tests_have_the_same_verdicts_there(project, hosts, sshd):
+    fails = "def test_it():\n    assert False\n"
+    project.write(".gitignore", "*_local.py\nconftest.py\n_version.py\nignored_link\n")
+    project.write("conftest.py", "pytest_plugins = [\n    'plugin_local',\n]\n")
+    project.write("plugin_local.py", "import pytest\n@pytest.fixture\ndef two():\n    return 2\n")
+    project.write("src/app/__init__.py", "from ._version import ONE\n")
+    project.write("src/app/_version.py", "from . import (\n    other_local,\n)\nONE = 1\n")
+    project.write("src/app/other_local.py", "")
+    project.write("checks/test_fails_local.py", fails)
+    project.write(
+        "checks/test_needs_local.py",
+        "import app\ndef test_it(two):\n    assert app.ONE + 1 == two\n",
+    )
+    project.write("../far/test_file.py", fails)
+    project.write("../shared/test_behind.py", BEHIND_A_LINK)
+    project.write("../shared/expected.txt", "kept")
+    project.write("../library/helper/__init__.py", "")
+    project.write("inside/test_inside.py", fails)
+    for link, target in {
+        "checks/test_file.py": "../../far/test_file.py",
+        "checks/shared": project.root.parent / "shared",
+        "checks/ignored_link": "../inside",
+        "helper": "../library/helper",
+    }.items():
+        (project.root / link).symlink_to(target)
+    hosts(lab=sshd.settings())
+    here, there = project.run("new"), project.run("new", "--on", "lab")
+    assert there.verdicts("new") == here.verdicts("new"), there.text
+    assert there.code == here.code == 1
+    assert {name for name, verdict in there.verdicts("new").items() if verdict != "supported"} == {
+        "checks/test_fails_local.py::test_it",
+        "checks/test_file.py::test_it",
+        "checks/ignored_link/test_inside.py::test_it",
+        "checks/shared/test_behind.py::test_fails",
+    }
+    assert "checks/test_needs_local.py::test_it" in there.verdicts("new")
+    # Both ends share a disk here, so a link that was left as it is would work too.
+    log = there.cells("new")["checks/shared/test_behind.py::test_fails"]["log"]
+    assert f"/work/{socket.gethostname()}-" in log
+
+
+@pytest.mark.parametrize("tests", [".", "checks"])
+def test_what_no_test_loads_stays_behind(project, tests):
+    project.write(".gitignore", "*_local.*\nenv/\nbuild/\ntoken\n")
+    project.write("checks/test_imports.py", "import token, env, loop.loop\n")
+    project.write("../shared/test_shared.py", "")
+    project.write("../shared/.gitignore", "*_local.*\n")
+    private = ["settings_local.py", "data_local.json", ".env", "env/pyvenv.cfg", "env/test_x.py"]
+    for folder in (".", "checks", "../shared"):
+        for name in private:
+            project.write(f"{folder}/{name}", "hunter2")
+    for name in ("token", "checks/build/test_old.py", "../data/rows.csv", "../data/load.py"):
+        project.write(name, "hunter2")
+    for name, target in {"shared": "../../shared", "data": "../../data", "loop": "../.."}.items():
+        (project.root / "checks" / name).symlink_to(target)
+    sent = upload.of(project.root, [], [tests], {})
+    assert "shared/test_shared.py" in {name for name, *_ in sent.files}
+    assert [file for file in sent.by_digest.values() if "hunter2" in file.read_text()] == []
+
+
 def test_a_folder_that_is_no_project_stays_behind(tmp_path):
     (tmp_path / "diary.txt").write_text("")
-    assert upload.of(tmp_path).files == []
+    assert upload.of(tmp_path, [], [], {}).files == []
 
 
 def fingerprint(project, file, monkeypatch, files=()):

@@ -6,7 +6,6 @@ import sys
 import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import IO
 
 from uv import find_uv_bin
 
@@ -16,7 +15,7 @@ from pinmatrix_suite.judge.findings import Exit
 _FINDING_UV = threading.Lock()
 # PR_SET_PDEATHSIG outlasts exec. It is set in a Python of its own, since code that runs between
 # fork and exec can deadlock in a process with threads.
-_TETHER = (
+_DIE_WITH_PARENT = (
     "import ctypes, os, sys; ctypes.CDLL(None).prctl(1, 9, 0, 0, 0); "
     "os.getppid() == int(sys.argv[1]) and os.execv(sys.argv[2], sys.argv[2:])"
 )
@@ -28,10 +27,7 @@ def uv() -> str:
 
 
 def capture(
-    command: Sequence[str],
-    *,
-    cwd: Path | None = None,
-    env: Mapping[str, str] | None = None,
+    command: Sequence[str], *, cwd: Path | None = None, env: Mapping[str, str] | None = None
 ) -> subprocess.CompletedProcess[str]:
     """Runs a command to its end. `env` adds to this process's variables."""
     try:
@@ -50,11 +46,7 @@ def capture(
 
 
 def start(
-    command: Sequence[str],
-    *,
-    stderr: IO[bytes] | int = subprocess.PIPE,
-    cwd: Path | None = None,
-    env: Mapping[str, str] | None = None,
+    command: Sequence[str], *, cwd: Path | None = None, env: Mapping[str, str] | None = None
 ) -> subprocess.Popen[bytes]:
     """Starts a command with pipes to and from it, out of reach of the terminal and its Ctrl-C.
 
@@ -67,7 +59,7 @@ def start(
             env=env,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=stderr,
+            stderr=subprocess.PIPE,
             start_new_session=True,
         )
     except OSError as error:
@@ -78,8 +70,8 @@ def _cannot_start(command: Sequence[str], error: OSError) -> PinmatrixError:
     return PinmatrixError(f"cannot start {command[0]}: {error.strerror}", code=Exit.NO_EVIDENCE)
 
 
-def tethered(command: Sequence[str]) -> list[str]:
+def dying_with_us(command: Sequence[str]) -> list[str]:
     """A command that dies with this process. It must give its program's full path."""
     if sys.platform != "linux":
         return list(command)
-    return [sys.executable, "-I", "-S", "-c", _TETHER, str(os.getpid()), *command]
+    return [sys.executable, "-I", "-S", "-c", _DIE_WITH_PARENT, str(os.getpid()), *command]

@@ -4,20 +4,22 @@ pinmatrix_suite/agent/line.py is the other end, and describes the frames.
 """
 
 import json
+import os
 import queue
 import re
 import subprocess
-import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from pinmatrix.base.errors import PinmatrixError
-from pinmatrix.hosts import bundle, retry, upload, uv_builds
+from pinmatrix.hosts import bundle, retry, uv_builds
 from pinmatrix.hosts.local import Host
+from pinmatrix.hosts.masking import Mask
 from pinmatrix_suite.protocol import events
 from pinmatrix_suite.protocol.events import Emit, Event, Problem, decode, event_of, payload
 from pinmatrix_suite.protocol.job import HEARTBEAT_SECONDS
@@ -26,7 +28,7 @@ from pinmatrix_suite.protocol.uv_output import redacted
 _STOP_SECONDS = 8
 # A login, and Python's start from a network file system, come before the first heartbeat.
 _FIRST_WORD_FACTOR = 3
-_CHUNK = 1 << 16
+_END_OF_FILE = b"0\n"
 # A shell's exit statuses for a program that it cannot run, or find.
 _NO_PYTHON = (126, 127)
 # How ssh and Slurm give a cause, the most telling first.
@@ -37,86 +39,81 @@ _CAUSES = (
 )
 
 
-def exchange(
-    host: Host,
-    root: Path,
-    request: dict[str, Any],
-    on_event: Emit,
-    log: Path | None = None,
-    files: tuple[str, ...] = (),
-) -> None:
-    """Passes on each event. The last is `end`, or else a `problem` says why there is none."""
-    head = {**host.request(root), **request, "patience": host.patience}
-    with log.open("ab+") if log else tempfile.TemporaryFile() as errors:
-        start = errors.seek(0, 2)
-        try:
-            travels = request["action"] == "task" and "folder" not in head
-            link = _Link(host, root, upload.of(root, files) if travels else None, errors)
-        except PinmatrixError as error:
-            on_event(event_of(Problem("host", str(error), error.hint)))
-            return
-        if failure := link.converse(head, on_event):
-            errors.seek(max(start, errors.seek(0, 2) - 4000))
-            said = redacted(errors.read().decode(errors="replace")).strip()
-            on_event(event_of(retry.coded(link.explained(failure, said))))
+class Link:
+    """Serves one request. All that the host says comes through here, and is masked here."""
 
-
-class _Link:
     def __init__(
-        self, host: Host, root: Path, load: upload.Cargo | None, errors: IO[bytes]
+        self, host: Host, root: Path, log: Path | None = None, secret_names: Collection[str] = ()
     ) -> None:
-        self.host, self.root, self.cargo = host, root, load
-        self.agent = host.start(errors)
+        self.host, self.root, self.log = host, root, log or Path(os.devnull)
+        self.head: dict[str, Any] = host.request(root) | {"patience": host.patience}
+        self.mask = Mask(os.environ | self.head["env"], {*secret_names, *host.passed_names})
+        # The files that the agent may ask for, by their digest.
+        self.files: dict[str, Path] = {}
         self.inbox: queue.Queue[Event | None] = queue.Queue()
-        # Short, so that a large file is never in memory.
-        self.outbox: queue.Queue[bytes] = queue.Queue(maxsize=16)
+        self.outbox: queue.Queue[Iterable[bytes]] = queue.Queue()
+        self.last_output: deque[str] = deque(maxlen=100)
         self.done = threading.Event()
         self.was_under_way = False
 
-    def converse(self, head: dict[str, Any], on_event: Emit) -> Problem | None:
-        """Returns the host's failure, if any: its cause may be printed only as the link closes."""
+    def exchange(self, request: dict[str, Any], on_event: Emit) -> None:
+        """Passes on each event. The last is `end`, or else a `problem` says why there is none."""
         archive = bundle.archive()
-        head |= {"suite": bundle.digest(), "suite_bytes": len(archive)}
-        head |= {"manifest": self.cargo.manifest()} if self.cargo else {}
-        self.outbox.put(bundle.bootstrap() + json.dumps(head).encode() + b"\n" + archive)
+        head = self.head | request | {"suite": bundle.digest(), "suite_bytes": len(archive)}
+        self.outbox.put([bundle.bootstrap(), json.dumps(head).encode(), b"\n", archive])
+        try:
+            self.agent = self.host.start()
+        except PinmatrixError as error:
+            on_event(event_of(Problem("host", str(error), error.hint)))
+            return
+        logger = threading.Thread(target=self._log_output, daemon=True)
+        logger.start()
         for job in (self._read, self._write):
             threading.Thread(target=job, daemon=True).start()
-        last, failure = "", None
         try:
-            for event in self._events():
-                last = event["event"]
-                self.was_under_way |= last not in ("stage", "problem")
-                if last == "send":
-                    threading.Thread(target=self._supply, args=(event,), daemon=True).start()
-                elif last == "problem" and event["kind"] == "host":
-                    failure = failure or Problem(**payload(event))
-                elif last == "problem":
-                    on_event(event_of(retry.coded(Problem(**payload(event)))))
-                else:
-                    on_event(event)
-                if last == "end":
-                    return failure
+            failure = self._pass_on(on_event)
         finally:
             self._stop()
+            logger.join(1)  # Not for ever: the ssh of a jump host may stay, and keep the pipe.
+        if failure:
+            on_event(event_of(retry.coded(self._explained(failure))))
+
+    def _pass_on(self, on_event: Emit) -> Problem | None:
+        """Returns the host's failure, if any: its cause may be printed only as the link closes."""
+        last, failure = "", None
+        for event in map(self.mask.event, self._events()):
+            last = event["event"]
+            self.was_under_way |= last not in ("stage", "problem")
+            if last == "send":
+                self._supply(event)
+            elif last == "problem" and event["kind"] == "host":
+                failure = failure or Problem(**payload(event))
+            elif last == "problem":
+                on_event(event_of(retry.coded(Problem(**payload(event)))))
+            else:
+                on_event(event)
+            if last == "end":
+                return failure
         if failure or last == "problem":
             return failure
-        status = self.agent.returncode
+        status = self._stop()
         code = events.REFUSED if status in _NO_PYTHON else events.LINK_CLOSED
         return Problem("host", f"the link closed (exit status {status})", code=code)
 
-    def explained(self, failure: Problem, said: str) -> Problem:
+    def _explained(self, failure: Problem) -> Problem:
         """Adds to a host's failure the line of its output that gives the cause."""
+        said = redacted("".join(self.last_output)).strip()[-4000:]
         lines = [line.strip("@ \r") for line in said.splitlines() if line.strip()]
         found = (re.search(f"({sign}).*", line) for sign in _CAUSES for line in lines)
         causes = [match[0] for match in found if match]
         # The last line is only a cause if nothing was under way, or if the task itself died.
         if not self.was_under_way or failure.code == events.TASK_DIED:
             causes += lines[-1:]
+        text = failure.text
         # After a silence, the words are those of our own clear-up.
-        is_told = failure.hint or failure.code == events.LINK_SILENT
-        cause = "" if is_told or not causes else f": {causes[0][:300]}"
-        hint = failure.hint or self.host.hint(said)
-        return Problem("host", failure.text + cause, hint, said, failure.code)
+        if causes and not failure.hint and failure.code != events.LINK_SILENT:
+            text += f": {causes[0][:300]}"
+        return Problem("host", text, failure.hint or self.host.hint(said), said, failure.code)
 
     def _events(self) -> Iterator[Event]:
         patience = self.host.patience or float("inf")
@@ -144,49 +141,54 @@ class _Link:
                 self.inbox.put(event)
         self.inbox.put(None)
 
+    def _log_output(self) -> None:
+        assert self.agent.stderr
+        with self.agent.stderr as lines:
+            for line in lines:
+                self.last_output.append(self.mask.text(line.decode(errors="replace")))
+                # On a full disk the pipe must still be read, or the agent would wait for ever.
+                with suppress(OSError), self.log.open("a", encoding="utf-8") as log:
+                    log.write(self.last_output[-1])
+
     def _write(self) -> None:
         assert self.agent.stdin
-        with suppress(OSError), self.agent.stdin as frames:
+        with suppress(OSError), self.agent.stdin as stream:
             while not self.done.is_set():
                 try:
-                    frames.write(self.outbox.get(timeout=HEARTBEAT_SECONDS / 2))
+                    stream.writelines(self.outbox.get(timeout=HEARTBEAT_SECONDS / 2))
                 except queue.Empty:
-                    frames.write(b"\n")
-                frames.flush()
+                    stream.write(b"\n")
+                stream.flush()
 
     def _supply(self, wish: Event) -> None:
         """Answers a `send`. What cannot be read arrives empty, and the agent refuses it."""
         if "uv" in wish:
             self.inbox.put({"event": "stage", "text": "sending uv"})
-            try:
-                self._send(uv_builds.for_target(wish["uv"], self.root))
-            except (PinmatrixError, OSError) as error:
-                self.inbox.put({"event": "stage", "text": str(error)})
-                self._post(b"")
-        elif self.cargo and wish["files"]:
-            count = len(wish["files"])
+            # Heartbeats must go on during a download.
+            threading.Thread(target=self._supply_uv, args=[wish["uv"]], daemon=True).start()
+        elif count := len(wish["files"]):
             self.inbox.put({"event": "stage", "text": f"sending {count} file{'s' * (count > 1)}"})
             for digest in wish["files"]:
-                self._send(self.cargo.by_digest[digest])
+                self.outbox.put(self._frames(self.files[digest]))
 
-    def _send(self, path: Path) -> None:
-        with suppress(OSError), path.open("rb") as file:
-            while not self.done.is_set() and (chunk := file.read(_CHUNK)):
-                self._post(chunk)
-        self._post(b"")
-
-    def _post(self, chunk: bytes) -> None:
-        while not self.done.is_set():
-            with suppress(queue.Full):
-                self.outbox.put(b"%d\n%b" % (len(chunk), chunk), timeout=0.5)
-                return
-
-    def _stop(self) -> None:
-        self.done.set()
-        with suppress(queue.Full):
-            self.outbox.put_nowait(b"")  # Wakes the writer, which closes the agent's input.
+    def _supply_uv(self, build: str) -> None:
         try:
+            self.outbox.put(self._frames(uv_builds.for_target(build, self.root)))
+        except (PinmatrixError, OSError) as error:
+            self.inbox.put({"event": "stage", "text": str(error)})
+            self.outbox.put([_END_OF_FILE])
+
+    def _frames(self, path: Path) -> Iterator[bytes]:
+        """Read as they are sent, so that a large file is never in memory."""
+        with suppress(OSError), path.open("rb") as file:
+            while not self.done.is_set() and (chunk := file.read(1 << 16)):
+                yield b"%d\n%b" % (len(chunk), chunk)
+        yield _END_OF_FILE
+
+    def _stop(self) -> int:
+        self.done.set()
+        self.outbox.put([])  # Wakes the writer, which closes the agent's input.
+        with suppress(subprocess.TimeoutExpired):
             self.agent.wait(_STOP_SECONDS)
-        except subprocess.TimeoutExpired:
-            self.agent.kill()
-            self.agent.wait()
+        self.agent.kill()
+        return self.agent.wait()

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from pinmatrix.base import process
 from pinmatrix.base.errors import PinmatrixError
@@ -37,13 +37,18 @@ class Host(ABC):
     def is_slurm(self) -> bool:
         return False
 
+    @property
+    def passed_names(self) -> Sequence[str]:
+        """The variables that are sent to it from here."""
+        return ()
+
     @abstractmethod
-    def start(self, errors: IO[bytes]) -> subprocess.Popen[bytes]:
+    def start(self) -> subprocess.Popen[bytes]:
         """Starts `bundle.STARTER` there."""
 
     @abstractmethod
     def request(self, root: Path) -> dict[str, Any]:
-        """What every request to this host says. With no `folder`, the project must travel."""
+        """What every request to this host says."""
 
     def hint(self, said: str) -> str:
         """What to do about a failure of the link that printed this."""
@@ -60,12 +65,12 @@ class Host(ABC):
 class LocalHost(Host):
     name: str = LOCAL
 
-    def start(self, errors: IO[bytes]) -> subprocess.Popen[bytes]:
+    def start(self) -> subprocess.Popen[bytes]:
         if os.name != "posix":
             hint = "send them to a Linux host with --on"
             message = "legs cannot run on Windows itself"
             raise PinmatrixError(message, hint=hint, code=Exit.NO_EVIDENCE)
-        return process.start([sys.executable, *bundle.STARTER], stderr=errors)
+        return process.start([sys.executable, *bundle.STARTER])
 
     def request(self, root: Path) -> dict[str, Any]:
         places = {"cache": str(cache_folder()), "uv": process.uv(), "folder": str(root)}

@@ -7,8 +7,9 @@ from pathlib import Path
 import msgspec
 
 from pinmatrix.formats.host_lists import described
-from pinmatrix.hosts import link, retry
+from pinmatrix.hosts import retry
 from pinmatrix.hosts.cuda_builds import Build
+from pinmatrix.hosts.link import Link
 from pinmatrix.hosts.local import Host
 from pinmatrix.hosts.remote import RemoteHost
 from pinmatrix_suite.protocol.events import Event, Gpu, Need, Problem, payload
@@ -45,7 +46,7 @@ def probe(host: Host, root: Path, *, in_job: bool = False) -> Machine:
     queues = host.is_slurm and not in_job
     for tries in range(1, retry.TRIES + 1):
         events: list[Event] = []
-        link.exchange(host, root, {"action": "partition" if queues else "probe"}, events.append)
+        Link(host, root).exchange({"action": "partition" if queues else "probe"}, events.append)
         if told := [event for event in events if event["event"] == "machine"]:
             return Machine.from_event(told[0])
         problem = Problem(**payload(events[-1]))

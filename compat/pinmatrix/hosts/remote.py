@@ -5,14 +5,14 @@ import os
 import re
 import shlex
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from pinmatrix.base import process
 from pinmatrix.base.files import cache_folder
-from pinmatrix.hosts import bundle
+from pinmatrix.hosts import bundle, upload
 from pinmatrix.hosts.hosts_file import HostSettings
 from pinmatrix.hosts.local import Host
 
@@ -27,6 +27,7 @@ class RemoteHost(Host):
     folder: Path
     # How many GPUs a Slurm job asks for.
     job_gpus: int = 0
+    digests: upload.Digests = field(default_factory=dict, repr=False, compare=False)
 
     @property
     def patience(self) -> float:
@@ -36,17 +37,21 @@ class RemoteHost(Host):
     def is_slurm(self) -> bool:
         return self.settings.slurm is not None
 
-    def start(self, errors: IO[bytes]) -> subprocess.Popen[bytes]:
+    @property
+    def passed_names(self) -> tuple[str, ...]:
+        return self.settings.pass_env
+
+    def start(self) -> subprocess.Popen[bytes]:
         python = self.settings.python
         if self.settings.ssh is None:
             env = {name: value for name, value in os.environ.items() if _FOR_SRUN.fullmatch(name)}
             command = [str(Path(python).expanduser()), *bundle.STARTER]
-            return process.start(command, stderr=errors, env=env)
-        rest = python.removeprefix("~/")
-        there = f"exec {'~/' * (rest != python)}{shlex.join([rest, *bundle.STARTER])}"
+            return process.start(command, env=env)
+        home = "~/" if python.startswith("~/") else ""  # Unquoted, for the shell to expand.
+        there = f"exec {home}{shlex.join([python.removeprefix(home), *bundle.STARTER])}"
         # BatchMode does not reach a jump host. With no terminal and no askpass, it cannot ask.
         env = {**os.environ, "SSH_ASKPASS_REQUIRE": "never"}
-        return process.start([*self._ssh(), there], stderr=errors, cwd=self.folder, env=env)
+        return process.start([*self._ssh(), there], cwd=self.folder, env=env)
 
     def _ssh(self) -> list[str]:
         # For ssh the first value counts: what comes before the host's options overrules them.

@@ -54,6 +54,8 @@ class Fleet:
         chosen = [on] if on else [self.local, *others]
         self.hosts = [replace(host, stopping=self.stopping) for host in chosen]
         self.on = self.hosts[0] if on else None
+        # Those of hosts that take no leg count too: a leg on this machine sees every variable.
+        self.passed_names = [name for host in (*others, *chosen) for name in host.passed_names]
         self.cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 2
         self._machines: dict[str, Machine] = {}
         self._probing = threading.Lock()

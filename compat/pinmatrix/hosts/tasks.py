@@ -1,18 +1,21 @@
-"""Runs a module of the suite in a target's environment. See pinmatrix_suite/task.py."""
+"""Runs a module of the suite in a target's environment. See pinmatrix_suite/tasks/serving.py."""
 
 import os
 import shutil
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from pinmatrix.base.errors import PinmatrixError
-from pinmatrix.hosts import link, upload
+from pinmatrix.hosts import upload
+from pinmatrix.hosts.link import Link
 from pinmatrix.hosts.local import Host, LocalHost
+from pinmatrix.hosts.remote import RemoteHost
 from pinmatrix.pins import indexes
 from pinmatrix.pins.records import Target
 from pinmatrix_suite.judge.findings import Exit
-from pinmatrix_suite.protocol.events import Emit, Event
+from pinmatrix_suite.protocol.events import Emit, Event, Problem, event_of
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,11 @@ class Task:
     module: str
     arguments: dict[str, Any] = field(default_factory=dict)
     # Files that must reach a remote host even if git ignores them, relative to the root.
-    files: tuple[str, ...] = ()
+    files: Sequence[str] = ()
+    # The paths that pytest is given. What it will load from them must reach the host too.
+    tests: Sequence[str] = ()
+    # Variables to mask, besides those of this target's addresses and of this host.
+    secret_names: Sequence[str] = ()
 
 
 def stream(task: Task, root: Path, host: Host, on_event: Emit, log: Path | None = None) -> None:
@@ -38,7 +45,15 @@ def stream(task: Task, root: Path, host: Host, on_event: Emit, log: Path | None 
         "module": task.module,
         "arguments": task.arguments,
     }
-    link.exchange(host, root, request, on_event, log, (*task.files, *wheels))
+    link = Link(host, root, log, [*task.secret_names, *(recipe.secrets if recipe else ())])
+    if isinstance(host, RemoteHost):
+        try:
+            sent = upload.of(root, [*task.files, *wheels], task.tests, host.digests)
+        except PinmatrixError as error:
+            on_event(event_of(Problem("host", str(error), error.hint)))
+            return
+        request["manifest"], link.files = sent.manifest(), sent.by_digest
+    link.exchange(request, on_event)
 
 
 def run(
@@ -61,7 +76,7 @@ def run(
 def ask(host: Host, root: Path, action: str, **arguments: Any) -> list[Event]:
     """The agent's answer to a request that needs no environment."""
     events: list[Event] = []
-    link.exchange(host, root, {"action": action, **arguments}, events.append)
+    Link(host, root).exchange({"action": action, **arguments}, events.append)
     return _without_problem(events, host.name)
 
 

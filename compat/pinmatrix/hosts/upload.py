@@ -1,25 +1,29 @@
-"""The files that travel to a host: those that git does not ignore, and those that a task names."""
+"""The files that travel to a host: those that git does not ignore, and those that a task needs."""
 
 import hashlib
 import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
 from pinmatrix.base import git
 from pinmatrix.base.errors import PinmatrixError, shown
+from pinmatrix.hosts import reachable
 from pinmatrix_suite.protocol.job import PROJECT_URL, Recipe
+
+# A file's digest by its path, size and times, so that a job reads a large model once.
+Digests = dict[tuple[object, ...], str]
 
 
 @dataclass
-class Cargo:
-    """Its paths start from a folder that holds the root and whatever a task names outside it."""
+class Upload:
+    """Its paths start from a folder that holds the root, and whatever travels from outside it."""
 
     root: str
+    # Each one's path, its digest, and whether it is a program.
     files: list[tuple[str, str, bool]] = field(default_factory=list)
     links: list[tuple[str, str]] = field(default_factory=list)
     by_digest: dict[str, Path] = field(default_factory=dict)
@@ -28,23 +32,35 @@ class Cargo:
         return {"root": self.root, "files": self.files, "links": self.links}
 
 
-def of(root: Path, named: Iterable[str] = ()) -> Cargo:
-    wanted = {file for name in named for file in below(Path(os.path.normpath(root / name)))}
+def of(root: Path, named: Iterable[str], tests: Iterable[str], digests: Digests) -> Upload:
+    """What a link points to travels only if it is named, or if the tests are behind that link."""
+    root = root.resolve()
+    copies = {file for name in named for file in below(Path(os.path.normpath(root / name)))}
+    loaded = reachable.from_tests(root, tests)
+    on_the_way = loaded.union(*(file.parents for file in loaded | copies))
+    links = {_placed(path): path.resolve() for path in on_the_way if path.is_symlink()}
+    copies = {*map(_placed, copies), *map(Path.resolve, loaded)}
     # Outside a project, the current folder may be anything, such as a home.
-    listed = set(git.unignored(root)) - wanted if (root / "pyproject.toml").is_file() else set()
-    base = Path(os.path.commonpath([root.parent, *wanted]))
-    cargo = Cargo(root.relative_to(base).as_posix())
-    for path in sorted(listed | wanted):
+    listed = set(git.unignored(root)) if (root / "pyproject.toml").is_file() else set()
+    for folder in filter(Path.is_dir, links.values()):
+        has_code = any(folder in file.resolve().parents for file in loaded)
+        if has_code and not folder.is_relative_to(root):
+            listed.update(git.unignored(folder))  # The data beside it.
+
+    base = Path(os.path.commonpath([root.parent, *copies, *links, *links.values()]))
+    upload = Upload(root.relative_to(base).as_posix())
+    for path in sorted({*listed, *copies, *links}):
         name = path.relative_to(base).as_posix()
-        # A link stays a link, so that what it points to travels only by its own right.
-        if path in listed and path.is_symlink():
-            cargo.links.append((name, _target(path, root)))
+        if path.is_symlink() and path not in copies:
+            target = links.get(path) or path.readlink()
+            if path in links or target.is_relative_to(root):
+                target = Path(os.path.relpath(target, path.parent))
+            upload.links.append((name, target.as_posix()))
         elif path.is_file():
-            stat = path.stat()
-            digest = _digest(path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-            cargo.files.append((name, digest, bool(stat.st_mode & 0o100)))
-            cargo.by_digest[digest] = path
-    return cargo
+            digest = _digest(path, digests)
+            upload.files.append((name, digest, bool(path.stat().st_mode & 0o100)))
+            upload.by_digest[digest] = path
+    return upload
 
 
 def portable(recipe: Recipe, root: Path) -> tuple[Recipe, list[str]]:
@@ -66,17 +82,19 @@ def below(path: Path) -> list[Path]:
     return list(path.rglob("*")) if path.is_dir() else [path]
 
 
-def _target(link: Path, root: Path) -> str:
-    target = link.readlink()
-    inside = target.is_relative_to(root)
-    return PurePath(os.path.relpath(target, link.parent) if inside else target).as_posix()
+def _placed(path: Path) -> Path:
+    """Where a file or link really is. On a host, nothing is written through a link."""
+    return path.parent.resolve() / path.name
 
 
-@lru_cache(100_000)
-def _digest(path: Path, *_: int) -> str:
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError as error:
-        hint = "have git ignore it, if no test needs it"
-        raise PinmatrixError(f"cannot send {shown(path)}: {error.strerror}", hint=hint) from None
+def _digest(path: Path, known: Digests) -> str:
+    stat = path.stat()
+    key = (path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+    if key not in known:
+        try:
+            with path.open("rb") as file:
+                known[key] = hashlib.file_digest(file, "sha256").hexdigest()
+        except OSError as error:
+            message = f"cannot send {shown(path)}: {error.strerror}"
+            raise PinmatrixError(message, hint="have git ignore it, if no test needs it") from None
+    return known[key]

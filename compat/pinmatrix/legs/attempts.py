@@ -35,6 +35,7 @@ class Attempts:
     workers: int | None
     # How many legs share the cores of a host.
     rivals: int
+    secret_names: Sequence[str]
     made: list[tuple[str, Tally]] = field(default_factory=list)
     survey: Survey = field(default_factory=lambda: Survey([]))
     seconds: float = 0.0
@@ -98,7 +99,8 @@ class Attempts:
         workers = min(self.fleet.cores_of(host, self.rivals), earned, _MOST_WORKERS)
         job = replace(self.planned.job, workers=self.workers or max(1, workers))
         module = "pinmatrix_suite.leg.supervisor"
-        return tasks.Task(self.planned.target, module, asdict(job), self.planned.files)
+        target, files = self.planned.target, self.planned.files
+        return tasks.Task(target, module, asdict(job), files, job.tests, self.secret_names)
 
     def _check_fit(self, host: Host, event: Event, tally: Tally) -> None:
         """Only a job sees a Slurm node's GPUs, and only a loaded torch tells its architectures."""

@@ -1,16 +1,18 @@
 """Runs the planned legs side by side, and gathers what they observed. Judging comes after."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from pinmatrix.base.errors import shown
+from pinmatrix.base.errors import PinmatrixError, shown
 from pinmatrix.formats.runs import Result, now
 from pinmatrix.hosts import bundle
 from pinmatrix.hosts.routing import Fleet
 from pinmatrix.legs.attempts import Attempts
 from pinmatrix.legs.plan import PlannedLeg, Planner
+from pinmatrix.pins import groups, indexes
 from pinmatrix.pins.records import Target
 from pinmatrix_suite.protocol.cells import Leg
 from pinmatrix_suite.protocol.events import Check, Event
@@ -55,16 +57,27 @@ class Scheduler:
         # The largest environments first: their legs are the slowest.
         legs = sorted(legs, key=lambda leg: -len(leg.target.packages))
         rivals = sum(leg.job.hardware == "cpu" for leg in legs)
+        secret_names = self._secret_names() if legs else []
 
         def attempt(leg: PlannedLeg) -> Attempts:
             checks = [*leg.listed.checks, *_collected(leg, done)]
             needs = [check.need for check in checks if check.need]
             log = self.logs / f"{leg.target.name}-{leg.job.hardware}.log"
             emit = partial(self.listener, leg.name)
-            return Attempts(leg, needs, self.fleet, log, emit, self.workers, rivals).run()
+            return Attempts(
+                leg, needs, self.fleet, log, emit, self.workers, rivals, secret_names
+            ).run()
 
         with self.fleet.pool(len(legs)) as pool:
             return list(pool.map(attempt, legs))
+
+    def _secret_names(self) -> list[str]:
+        """Those of every group, selected or not: any test can print the whole environment."""
+        project, names = self.planner.project, list(self.fleet.passed_names)
+        for name in project.settings.groups:
+            with suppress(PinmatrixError):
+                names += indexes.variables(groups.read(project, name))
+        return names
 
     def _leg(self, attempts: Attempts, done: list[Attempts]) -> Leg:
         target = attempts.planned.target

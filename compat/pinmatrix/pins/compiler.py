@@ -10,7 +10,6 @@ from pathlib import Path
 from pinmatrix.base import files, process
 from pinmatrix.base.config import Project, normal
 from pinmatrix.base.errors import PinmatrixError
-from pinmatrix.base.process import tethered
 from pinmatrix.pins import indexes
 from pinmatrix.pins.records import Group
 from pinmatrix.pins.requirements import path_in, portable
@@ -72,7 +71,7 @@ class Compiler:
             command += [*options, f"--output-file={scratch}/{output_name}", f"{scratch}/pins.txt"]
             command += manifest.write(scratch, root)
             env = {"UV_RESOLUTION": "highest", **manifest.variables()}
-            done = process.capture(tethered(command), cwd=root, env=env)
+            done = process.capture(process.dying_with_us(command), cwd=root, env=env)
             if done.returncode:
                 raise self._failure(redacted(done.stderr, indexes.secrets(self.group)))
             return files.read_text(Path(scratch, output_name))
