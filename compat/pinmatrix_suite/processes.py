@@ -69,7 +69,12 @@ def has_died(pid: int) -> tuple[bool, int | None]:
     return False, None
 
 
+def describe_hang(seconds: float) -> str:
+    return f"hung for more than {seconds:g} s"
+
+
 def describe_exit(code: int | None) -> str:
+    """How a process ended, to go after a subject. These words are stored in verdicts."""
     if code is None:
         return "died"
     if code >= 0:

@@ -109,7 +109,7 @@ class Watchdog:
                     return pid, f"the process {how}", f"crash: {how}"
                 if process.step and now - process.since > (limit := self._limit(process.step)):
                     self._ask_for_stack(pid)
-                    return pid, f"hung for more than {limit:g} s", "hang"
+                    return pid, processes.describe_hang(limit), "hang"
             if self.tainted:
                 return None
             if code is not None:

@@ -10,14 +10,17 @@ import os
 import re
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, redirect_stdout
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
+from functools import cache
+from multiprocessing.connection import Connection
 from typing import Any
 
 from pinmatrix_suite.hardware import gpus
+from pinmatrix_suite.isolation import Step
 from pinmatrix_suite.libraries import diagnosis, ffmpeg, fingerprint
 from pinmatrix_suite.protocol import pairs
 from pinmatrix_suite.protocol.catalogue import DRIVER, has_cuda_build, with_dependents
-from pinmatrix_suite.protocol.events import Emit, Hardware
+from pinmatrix_suite.protocol.events import Emit, Hardware, Problem
 
 Facts = dict[str, Any]
 Busy = Callable[[str, str], AbstractContextManager[None]]
@@ -30,33 +33,55 @@ _CONV_MODEL = bytes.fromhex(
 
 
 def load(libraries: list[str], hardware: Hardware, busy: Busy, emit: Emit) -> list[str]:
-    """Returns the libraries whose checks must not run."""
+    """Loads each inside `busy("load", library)`. Returns those whose checks must not run."""
     unusable: list[str] = []
-    packages = fingerprint.packages()
-    gc.disable()  # Collecting in the middle of torch's import is a third of its cost.
     for library in libraries:
         if library in unusable:
             continue
         with busy("load", library):
-            starting_cuda, facts = False, Facts()
-            try:
-                facts |= _LOADERS[library]()
-                emit({"event": "environment", "facts": facts})
-                starting_cuda = hardware == "cuda" and library in _CUDA_STARTERS
-                if starting_cuda and (library == DRIVER or has_cuda_build(library, packages)):
-                    _CUDA_STARTERS[library]()
-                    emit({"event": "environment", "facts": {"cuda_started": True}})
-            except Exception as error:
-                problem = (
-                    diagnosis.of_cuda(library, error, facts, gpus.probe())
-                    if starting_cuda
-                    else diagnosis.of_load(library, error)
-                )
+            if problem := load_one(library, hardware, emit):
                 emit({"event": "unusable", "library": library, "problem": vars(problem)})
                 unusable += with_dependents(library)
-    gc.freeze()
-    gc.enable()
     return unusable
+
+
+def load_in_child(libraries: list[str], hardware: Hardware, parent: Connection) -> None:
+    """`load` as the work of an isolated child. Each library is a step."""
+
+    def announce(_: str, library: str) -> AbstractContextManager[None]:
+        parent.send(Step(library))
+        return nullcontext()
+
+    load(libraries, hardware, announce, parent.send)
+
+
+def load_one(library: str, hardware: Hardware, emit: Emit) -> Problem | None:
+    """Imports a library, emits the facts of its build, and on `cuda` starts CUDA with it."""
+    try:
+        with without_garbage_collection():
+            facts = _LOADERS[library]()
+    except Exception as error:
+        return diagnosis.of_load(library, error)
+    emit({"event": "environment", "facts": facts})
+    can_start = library == DRIVER or has_cuda_build(library, fingerprint.packages())
+    if hardware == "cuda" and library in _CUDA_STARTERS and can_start:
+        try:
+            _CUDA_STARTERS[library]()
+        except Exception as error:
+            return diagnosis.of_cuda(library, error, facts, gpus.probe())
+        emit({"event": "environment", "facts": {"cuda_started": True}})
+    return None
+
+
+@contextmanager
+def without_garbage_collection() -> Iterator[None]:
+    """Collecting in the middle of torch's import is a third of its cost."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _torch() -> Facts:
@@ -101,6 +126,7 @@ def _start_torch() -> None:
         raise RuntimeError("a sum on the GPU gave a wrong result")
 
 
+@cache
 def preload_cuda_libraries() -> None:
     """Without this, ONNX Runtime misses the CUDA wheels beside it, and silently takes the CPU."""
     import onnxruntime

@@ -5,26 +5,22 @@ from __future__ import annotations
 import contextlib
 import os
 import pickle
-import subprocess
+import signal
 import sys
 from collections.abc import Callable
-from multiprocessing import Pipe
-from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from pinmatrix_suite import processes
+from pinmatrix_suite import isolation
 from pinmatrix_suite.protocol.events import Need
 from pinmatrix_suite.ranks import RankDiedError, reports, shipping
 from pinmatrix_suite.ranks.rank import Call
 from pinmatrix_suite.ranks.reports import Report, Standing
+from pinmatrix_suite.ranks.server import serve
 
-_START = (
-    "import sys; descriptor, parent, *sys.path[:] = sys.argv[1:]; del sys.argv[1:]; "
-    "from pinmatrix_suite.ranks.server import main; main(int(descriptor), int(parent))"
-)
+_TIDYING_SECONDS = 15
 
 
 class Launcher:
@@ -32,7 +28,8 @@ class Launcher:
 
     def __init__(self, new_folder: Callable[[], Path]) -> None:
         self.new_folder = new_folder
-        self.server: _Server | None = None
+        self.server: isolation.Child | None = None
+        self.surroundings: object = None
 
     def run(
         self, need: Need | None, function: Callable[..., Any], count: int, /, *args: Any
@@ -51,58 +48,32 @@ class Launcher:
         raise _error(cause, others, count)
 
     def close(self) -> None:
-        if self.server:
-            self.server.close()
+        if server := self.server:
             self.server = None
+            with server, contextlib.suppress(isolation.Died):
+                server.kill(signal.SIGTERM)  # It ends its ranks, and whatever they started.
+                list(server.messages(_TIDYING_SECONDS))
 
     def _ask(self, call: Call) -> list[Report]:
-        if self.server and self.server.surroundings != _surroundings():
+        loopback = "lo" if sys.platform == "linux" else "lo0"
+        env = {"OMP_NUM_THREADS": "1", **os.environ}
+        env |= {"GLOO_SOCKET_IFNAME": loopback, "NCCL_SOCKET_IFNAME": loopback}
+        env.pop("PYTEST_CURRENT_TEST", None)
+        # What a new process would inherit. torch reads much of it once, at import.
+        surroundings = env, list(sys.path), Path.cwd()
+        if not self.server or surroundings != self.surroundings:
             self.close()
-        server = self.server = self.server or _Server()
+            self.server, self.surroundings = isolation.spawn(serve, env), surroundings
         try:
-            server.connection.send(call)
-            heard: list[Report] = server.connection.recv()
-        except (EOFError, ConnectionError):
+            self.server.send(call)
+            heard: list[Report] = next(self.server.messages())
+        except isolation.Died as death:
             self.close()
-            how = processes.describe_exit(server.process.returncode)
-            raise RankDiedError(f"the process that starts the ranks {how}") from None
+            raise RankDiedError(f"the process that starts the ranks {death}") from None
         except BaseException:
             self.close()
             raise
         return heard
-
-
-class _Server:
-    def __init__(self) -> None:
-        self.surroundings = variables, path, folder = _surroundings()
-        self.connection: Connection
-        self.connection, theirs = Pipe()
-        with theirs:
-            self.process = subprocess.Popen(
-                [sys.executable, "-u", "-c", _START, str(theirs.fileno()), str(os.getpid()), *path],
-                cwd=folder,
-                env=variables,
-                stdin=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
-                start_new_session=True,  # To outlive a kill of pytest's group, and tidy up.
-            )
-
-    def close(self) -> None:
-        self.process.terminate()
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self.process.wait(15)
-        processes.kill_group(self.process.pid)
-        self.process.wait()
-        self.connection.close()
-
-
-def _surroundings() -> tuple[dict[str, str], list[str], Path]:
-    """What a new process would inherit. torch reads much of it once, at import."""
-    loopback = "lo" if sys.platform == "linux" else "lo0"
-    variables = {"OMP_NUM_THREADS": "1", **os.environ}
-    variables |= {"GLOO_SOCKET_IFNAME": loopback, "NCCL_SOCKET_IFNAME": loopback}
-    variables.pop("PYTEST_CURRENT_TEST", None)
-    return variables, list(map(str, sys.path)), Path.cwd()
 
 
 def _validate(need: Need | None, function: object, count: object) -> None:

@@ -10,10 +10,10 @@ import sys
 import threading
 import time
 from dataclasses import dataclass, replace
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import NoReturn
 
-from pinmatrix_suite import processes
 from pinmatrix_suite.ranks import reports, shipping, unwinding
 from pinmatrix_suite.ranks.reports import Report, Standing
 
@@ -34,21 +34,26 @@ class Call:
     def stack_file(self, rank: int) -> Path:
         return self.folder / f"{rank}.stack"
 
+    def stack(self, rank: int) -> str:
+        """Where a rank was when it crashed."""
+        if not (file := self.stack_file(rank)).exists():
+            return ""
+        return file.read_text(errors="replace").partition("\nExtension modules")[0]
 
-def live(call: Call, rank: int) -> NoReturn:
-    try:
-        processes.signal_on_parent_death(signal.SIGKILL)
-        faulthandler.enable(os.open(call.stack_file(rank), os.O_WRONLY | os.O_CREAT), False)
-        watcher = _Watcher(call.folder, rank)
-        watcher.start()
-        report = _attempt(call, rank)
-        if os.getpid() == watcher.pid:  # Not a child that the function forked.
-            watcher.finish(report)
-            # A failed rank keeps its connections open, or every peer would fail and blame it.
-            leaves = report.standing is Standing.RETURNED and call.backend == "gloo"
-            threading.Event().wait(_LINGER_SECONDS if leaves else None)
-    finally:
-        os._exit(0)
+
+def live(call: Call, rank: int, server: Connection) -> NoReturn:
+    """Sends the server Reports, of which the last counts. None takes back the one before it."""
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    faulthandler.enable(os.open(call.stack_file(rank), os.O_WRONLY | os.O_CREAT), False)
+    watcher = _Watcher(server, rank)
+    watcher.start()
+    report = _attempt(call, rank)
+    if not server.closed:  # It is closed in a child that the function forked.
+        watcher.finish(report)
+        # A failed rank keeps its connections open, or every peer would fail and blame it.
+        leaves = report.standing is Standing.RETURNED and call.backend == "gloo"
+        threading.Event().wait(_LINGER_SECONDS if leaves else None)
+    os._exit(0)
 
 
 def _attempt(call: Call, rank: int) -> Report:
@@ -86,29 +91,25 @@ def _run(call: Call, rank: int) -> object:
 class _Watcher(threading.Thread):
     """Reports an exception that is on its way out, in case the way is blocked."""
 
-    def __init__(self, folder: Path, rank: int) -> None:
+    def __init__(self, server: Connection, rank: int) -> None:
         super().__init__(name="pinmatrix-rank-watcher", daemon=True)
-        self.folder, self.rank = folder, rank
-        self.pid, self.watched = os.getpid(), threading.get_ident()
+        self.server, self.rank = server, rank
+        self.watched = threading.get_ident()
         self.lock = threading.Lock()
-        self.reported: BaseException | None = None
+        self.sent: Report | None = None
 
     def run(self) -> None:
+        known = None
         while True:
             time.sleep(_WATCH_SECONDS)
             with self.lock:
-                self._look()
-
-    def _look(self) -> None:
-        error = unwinding.escaping(self.watched, _attempt.__code__)
-        if error is None and self.reported is not None:
-            reports.path_of(self.folder, self.rank).unlink()
-        elif error is not None and error is not self.reported:
-            reports.of_error(self.rank, error, unwinding=True).write(self.folder)
-        self.reported = error
+                if (error := unwinding.escaping(self.watched, _attempt.__code__)) is not known:
+                    known, self.sent = error, None
+                    if error is not None:
+                        self.sent = reports.of_error(self.rank, error, unwinding=True)
+                    self.server.send(self.sent)
 
     def finish(self, report: Report) -> None:
         self.lock.acquire()  # For good: nothing may replace the last word.
-        earlier = reports.read(self.folder, self.rank)
         # A failure dates from the raise, not from the end of its clean-up.
-        replace(report, time=(earlier or report).time).write(self.folder)
+        self.server.send(replace(report, time=(self.sent or report).time))

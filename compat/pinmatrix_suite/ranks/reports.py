@@ -11,7 +11,6 @@ import traceback
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
-from pathlib import Path
 
 import pytest
 
@@ -47,26 +46,9 @@ class Report:
     unwinding: bool = False  # The exception has not left the function yet.
     time: float = field(default_factory=time.monotonic)
 
-    def write(self, folder: Path) -> None:
-        draft = folder / f"{self.rank}.draft"
-        draft.write_bytes(pickle.dumps(self))
-        draft.replace(path_of(folder, self.rank))
-
     def __str__(self) -> str:
         said = self.message.partition("\n")[0]
         return f"raised {self.name}: {said}".removesuffix(": ") if self.name else said
-
-
-def path_of(folder: Path, rank: int) -> Path:
-    return folder / f"{rank}.report"
-
-
-def read(folder: Path, rank: int) -> Report | None:
-    try:
-        report: Report = pickle.loads(path_of(folder, rank).read_bytes())
-    except FileNotFoundError:
-        return None
-    return report
 
 
 def of_death(rank: int, code: int, stack: str) -> Report:

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import contextlib
-import gc
 import importlib
 import os
 import signal
 import time
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from multiprocessing.connection import Connection
 from typing import NoReturn
 
-from pinmatrix_suite import processes
-from pinmatrix_suite.ranks import rank, reports
-from pinmatrix_suite.ranks.rank import Call
+from pinmatrix_suite import isolation, processes
+from pinmatrix_suite.libraries.loading import without_garbage_collection
+from pinmatrix_suite.ranks import reports
+from pinmatrix_suite.ranks.rank import Call, live
 from pinmatrix_suite.ranks.reports import Report, Standing
 
 _POLL_SECONDS = 0.01
@@ -26,11 +28,28 @@ _PEER_SECONDS = 1.5
 _CLEAN_UP_SECONDS = 2.0
 
 
-def main(descriptor: int, parent: int) -> NoReturn:
+def serve(launcher: Connection) -> None:
+    """Answers each Call with the ranks' reports, until it is told to stop or pytest is gone."""
+    pytest_pid = os.getppid()
+
+    def listen(seconds: float) -> bool:
+        # A killed pytest may leave a fork of its own, which holds the connection open.
+        if os.getppid() != pytest_pid:
+            _leave()
+        return launcher.poll(seconds)
+
+    processes.signal_on_parent_death(0)  # None: this process has to tidy up after pytest.
     processes.adopt_orphans()
     signal.signal(signal.SIGTERM, lambda *_: _leave())
+    # Each rank will meet an error of this import again, and report it.
+    with without_garbage_collection(), contextlib.suppress(Exception):
+        importlib.import_module("torch.distributed")
     try:
-        _Server(Connection(descriptor), parent).serve()
+        while True:
+            if listen(0.5):
+                heard = _run_ranks(launcher.recv(), listen)
+                processes.kill_descendants()
+                launcher.send(heard)
     except (EOFError, ConnectionError):
         _leave()
     finally:
@@ -44,67 +63,25 @@ def _leave() -> NoReturn:
     os._exit(0)
 
 
-class _Server:
-    def __init__(self, connection: Connection, parent: int) -> None:
-        self.connection, self.parent = connection, parent
-
-    def serve(self) -> NoReturn:
-        gc.disable()  # Collecting in the middle of torch's import is a third of its cost.
-        with contextlib.suppress(Exception):  # Each rank will meet the error again, and report it.
-            importlib.import_module("torch.distributed")
-        gc.freeze()
-        gc.enable()
-        while True:
-            if self._listen(0.5):
-                call = self.connection.recv()
-                heard = self._watch(call, [self._fork(call, each) for each in range(call.count)])
-                processes.kill_descendants()
-                self.connection.send(heard)
-
-    def _listen(self, seconds: float) -> bool:
-        # A killed pytest may leave a fork of its own, which holds the connection open.
-        if os.getppid() != self.parent:
-            raise EOFError
-        return self.connection.poll(seconds)
-
-    def _fork(self, call: Call, number: int) -> int:
-        if not (pid := os.fork()):
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
-            self.connection.close()
-            rank.live(call, number)
-        return pid
-
-    def _watch(self, call: Call, pids: list[int]) -> list[Report]:
-        """Returns once every rank has returned, or a failure's cause is known."""
-        running = dict(enumerate(pids))
-        heard: dict[int, Report] = {}
+def _run_ranks(call: Call, listen: Callable[[float], bool]) -> list[Report]:
+    """Returns once every rank has returned, or a failure's cause is known."""
+    heard: dict[int, Report] = {}
+    with contextlib.ExitStack() as stack:
+        forks = (isolation.fork(partial(live, call, rank)) for rank in range(call.count))
+        children = list(map(stack.enter_context, forks))
         while not _is_over(list(heard.values()), call.count):
-            if self._listen(_POLL_SECONDS):
-                raise EOFError
-            for number, pid in list(running.items()):
-                # Deaths first and reports second, so that no last word is missed.
-                died, status = os.waitpid(pid, os.WNOHANG)
-                known = heard.pop(number, None)
-                final = known and not known.unwinding
-                report = known if final else reports.read(call.folder, number)
-                if died:
-                    del running[number]
-                    report = _last_word(call, number, status, report)
-                if report:
-                    heard[number] = report
-        for pid in running.values():
-            os.kill(pid, signal.SIGKILL)  # Where there is no /proc, nothing else would find them.
-        return list(heard.values())
-
-
-def _last_word(call: Call, number: int, status: int, report: Report | None) -> Report:
-    if report:
-        return replace(report, unwinding=False)
-    stack = ""
-    with contextlib.suppress(OSError):
-        stack = call.stack_file(number).read_text(errors="replace")
-    stack = stack.partition("\nExtension modules")[0]
-    return reports.of_death(number, os.waitstatus_to_exitcode(status), stack)
+            if listen(_POLL_SECONDS):  # During a call, only the connection's end can come.
+                _leave()
+            for rank, child in enumerate(children):
+                for report in child.poll():
+                    if report is None:
+                        del heard[rank]
+                    else:
+                        heard[rank] = report
+                if child.code is not None:
+                    last = heard.get(rank) or reports.of_death(rank, child.code, call.stack(rank))
+                    heard[rank] = replace(last, unwinding=False)
+    return list(heard.values())
 
 
 def _is_over(heard: list[Report], count: int) -> bool:

@@ -3,21 +3,16 @@
 from __future__ import annotations
 
 import os
-import subprocess
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pinmatrix_suite import processes
+from pinmatrix_suite import isolation
 from pinmatrix_suite.hardware import gpus
 from pinmatrix_suite.libraries import diagnosis, ffmpeg, fingerprint, loading
 from pinmatrix_suite.protocol import catalogue
-from pinmatrix_suite.protocol.events import Emit, Hardware, decode
+from pinmatrix_suite.protocol.events import Emit, Hardware
 from pinmatrix_suite.tasks import serving
-
-_LOAD = "import sys, pinmatrix_suite.tasks.doctor as d; d.load(sys.argv[1], sys.argv[2:])"
 
 
 def examine(request: dict[str, Any], scratch: Path, emit: Emit) -> None:
@@ -26,52 +21,22 @@ def examine(request: dict[str, Any], scratch: Path, emit: Emit) -> None:
     emit({"event": "environment", "facts": facts | {"no_gpu": machine.why_none}})
     pending = catalogue.libraries(fingerprint.packages())
     env = os.environ | ffmpeg.loader_variables(scratch)
+    hardware: Hardware = "cuda" if machine.gpus else "cpu"
+    os.chdir(scratch)  # For what an import writes.
     while pending:
-        command = [sys.executable, "-c", _LOAD, "cuda" if machine.gpus else "cpu", *pending]
-        pending = _load_apart(command, env, pending, request["timeout"], scratch, emit)
-
-
-def _load_apart(
-    command: list[str],
-    env: dict[str, str],
-    pending: list[str],
-    timeout: float,
-    cwd: Path,
-    emit: Emit,
-) -> list[str]:
-    """Returns the libraries that a crash or a hang kept from being tried."""
-    try:
-        done = subprocess.run(command, env=env, cwd=cwd, capture_output=True, timeout=timeout)
-        output, log = done.stdout, done.stderr
-        ending = f"the process {processes.describe_exit(done.returncode)}"
-    except subprocess.TimeoutExpired as late:
-        output, log = late.stdout or b"", late.stderr or b""
-        ending = f"hung for more than {timeout:g} s"
-    culprit = pending[0]
-    for event in filter(None, map(decode, output.splitlines())):
-        if event["event"] == "finished":
-            return []
-        if event["event"] == "busy":
-            culprit = event["name"]
-        else:
-            emit(event)
-    problem = diagnosis.of_crash(culprit, ending, log.decode(errors="replace")[-4000:])
-    emit({"event": "unusable", "library": culprit, "problem": vars(problem)})
-    lost = catalogue.with_dependents(culprit)
-    return [each for each in pending[pending.index(culprit) :] if each not in lost]
-
-
-def load(hardware: Hardware, libraries: list[str]) -> None:
-    emit = serving.take_stdout()
-
-    @contextmanager
-    def busy(step: str, name: str) -> Iterator[None]:
-        emit({"event": "busy", "name": name})
-        yield
-
-    loading.load(libraries, hardware, busy, emit)
-    emit({"event": "finished"})
-    os._exit(0)
+        work = partial(loading.load_in_child, pending, hardware)
+        with isolation.spawn(work, env, capture=True) as child:
+            try:
+                for event in child.messages(request["timeout"]):
+                    emit(event)
+                return
+            except isolation.Died as death:
+                culprit = child.step or pending[0]
+                how = str(death) if isinstance(death, isolation.Hung) else f"the process {death}"
+                problem = diagnosis.of_crash(culprit, how, child.tail())
+        emit({"event": "unusable", "library": culprit, "problem": vars(problem)})
+        lost = catalogue.with_dependents(culprit)
+        pending = [each for each in pending[pending.index(culprit) :] if each not in lost]
 
 
 if __name__ == "__main__":

@@ -73,12 +73,12 @@ def test_each_call_is_an_expression_that_needs_only_torch():
 
 FORKS = """
 import json, os, time
-from pinmatrix_suite.tasks.sweep import forks
+from pinmatrix_suite.tasks.sweep import observe
 
 damage = []
 calls = ["1", "os.abort()", "damage.append(1)", "os.abort() if damage else 2", "os._exit(0)"]
 calls += ["time.sleep(600)", "os.getpid()", "3"]
-print(json.dumps(forks.observe_all(calls, lambda text: {"outputs": eval(text)}, timeout=2)))
+print(json.dumps(observe.observe_all(calls, lambda text: {"outputs": eval(text)}, timeout=2)))
 """
 
 

@@ -67,7 +67,7 @@ def parity(
         "timeout": context.timeout,
     }
     files = tuple(file for case in wanted for file in case.files())
-    task = tasks.Task(target, "pinmatrix_suite.tasks.parity.isolation", arguments, files)
+    task = tasks.Task(target, "pinmatrix_suite.tasks.parity", arguments, files)
     commit, dirty = commit_of(context.project.root)
     result = ParityResult(
         created=now(),

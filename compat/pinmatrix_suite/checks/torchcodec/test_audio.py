@@ -7,7 +7,7 @@ from torchcodec.decoders import AudioDecoder
 
 from pinmatrix_suite.checks.torchcodec import footage
 from pinmatrix_suite.checks.torchcodec.clips import assert_resampled, assert_samples, tones, wav
-from pinmatrix_suite.checks.torchcodec.isolation import in_a_fork
+from pinmatrix_suite.checks.torchcodec.forking import in_a_fork
 
 RATE = 16000
 

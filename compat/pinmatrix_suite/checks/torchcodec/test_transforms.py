@@ -10,7 +10,7 @@ from torchcodec.decoders import VideoDecoder
 from pinmatrix_suite.checks.torchcodec import footage
 from pinmatrix_suite.checks.torchcodec.clips import Clip, assert_frames, raw_video
 from pinmatrix_suite.checks.torchcodec.devices import NO_TRANSFORMS
-from pinmatrix_suite.checks.torchcodec.isolation import in_a_fork
+from pinmatrix_suite.checks.torchcodec.forking import in_a_fork
 
 
 def _check_resize(clip: Clip, size: tuple[int, int]) -> None:

@@ -53,7 +53,7 @@ class Gate:
         try:
             session = self._create(Path(self.case.model))
         except sessions.FellBack as error:
-            raise Stop("PROVIDER_UNBOUND", str(error)) from None
+            raise Stop("PROVIDER_UNBOUND", str(error), fell_back=True) from None
         except Exception as error:
             self._require_start()
             raise self._failure(error, "at creation") from None
@@ -72,9 +72,9 @@ class Gate:
         try:
             self._create(casts.cast_model())
         except Exception as error:
-            raise Stop(
-                "PROVIDER_UNBOUND", f"{self.provider} did not start: {said(error)}"
-            ) from None
+            detail = f"{self.provider} did not start: {said(error)}"
+            fell_back = isinstance(error, sessions.FellBack)
+            raise Stop("PROVIDER_UNBOUND", detail, fell_back=fell_back) from None
 
     def _place(self, session: Session) -> sessions.Placement:
         placed = session.placement()

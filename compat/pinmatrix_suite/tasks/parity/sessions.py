@@ -13,13 +13,14 @@ import tempfile
 import weakref
 from collections import Counter
 from collections.abc import Mapping
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 import onnxruntime as ort
+
+from pinmatrix_suite.libraries.loading import preload_cuda_libraries
 
 CPU = "CPUExecutionProvider"
 CUDA = "CUDAExecutionProvider"
@@ -83,7 +84,7 @@ def create(
     profiled = _record_placement(model, options)
     settings = dict(provider_options or {})
     if provider in (CUDA, *TENSORRT):
-        _preload_cuda()
+        preload_cuda_libraries()
     if provider == CUDA and not default_tf32:
         settings["use_tf32"] = "0"
     source = model if isinstance(model, bytes) else str(model)
@@ -109,13 +110,6 @@ def _record_placement(model: bytes | Path, options: Any) -> bool:
     options.enable_profiling = True
     options.profile_file_prefix = str(folder / "run")
     return True
-
-
-@cache
-def _preload_cuda() -> None:
-    """The GPU wheel does not find CUDA libraries from pip by itself."""
-    if hasattr(ort, "preload_dlls"):
-        ort.preload_dlls()
 
 
 def _choose(provider: str, settings: dict[str, str], options: Any) -> list[Any] | None:

@@ -1,4 +1,4 @@
-"""A project's configured models, as cells of the matrix. pinmatrix.parity.features lists them."""
+"""A project's configured models, as cells of the matrix. jobs/parity/features.py lists them."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import pytest
 
 from pinmatrix_suite.plugin.observer import EXTRAS
 from pinmatrix_suite.protocol.events import Problem, event_of
-from pinmatrix_suite.tasks.parity import isolation
+from pinmatrix_suite.tasks.parity import worker
 
 _PATH = "tasks/parity/test_models.py"
 
@@ -40,7 +40,7 @@ def test_model(cell: dict[str, Any], request: pytest.FixtureRequest) -> None:
     if "checks/onnxruntime" in observer.settled | observer.unusable:
         pytest.skip("onnxruntime did not start")
     root = Path(os.environ["PINMATRIX_ROOT"])
-    facts = isolation.run(cell["case"], root, timeout=None)  # The supervisor keeps the time.
+    facts = worker.run(cell["case"], root, timeout=None)  # The supervisor keeps the time.
     status, detail = facts["status"], facts["detail"]
     print(facts["log"])
     if text := facts.get("refusal"):

@@ -1,48 +1,58 @@
-"""The process that one case has to itself. It writes what it learns as `facts` events."""
+"""Runs one case in a process of its own, so that a crash or a hang costs that model alone."""
 
 from __future__ import annotations
 
-import faulthandler
-import json
 import os
-import signal
-import sys
+import re
 import traceback
-from contextlib import nullcontext
+from functools import partial
+from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
-from pinmatrix_suite import processes
+from pinmatrix_suite import isolation
 from pinmatrix_suite.libraries import loading
-from pinmatrix_suite.protocol.events import Event
-from pinmatrix_suite.tasks import serving
+from pinmatrix_suite.protocol.scratch import scratch_folder
 from pinmatrix_suite.tasks.parity.case import Case, said
 
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_LOGGED_ERROR = re.compile(r"\[E:onnxruntime:Default[^\]]*\] (.*)|EP Error (.*)")
 
-def main() -> None:
-    emit = serving.take_stdout()
-    processes.signal_on_parent_death(signal.SIGKILL)
-    faulthandler.enable()
-    request = json.load(sys.stdin)
-    os.chdir(request["root"])
 
-    def tell(**facts: Any) -> None:
-        emit({"event": "facts", "facts": facts})
+def run(case: dict[str, Any], root: Path, timeout: float | None) -> dict[str, Any]:
+    """The fields of the case's report, or a `problem` if onnxruntime does not load."""
+    facts: dict[str, Any] = {"step": "loading onnxruntime", "failure": "it gave no result"}
+    with scratch_folder() as scratch:
+        env = os.environ | {"TMPDIR": scratch}
+        # With this set, the default mode would be measured as TF32 and computed as float32.
+        env.pop("NVIDIA_TF32_OVERRIDE", None)
+        with isolation.spawn(partial(_work, Case(**case), root), env, capture=True) as child:
+            try:
+                for learnt in child.messages(timeout):
+                    facts |= learnt
+            except isolation.Died as death:
+                facts["failure"] = f"the process {death}"
+            log = _COLOUR.sub("", child.tail()).strip()
+    failure = f"while {facts.pop('step')}, {facts.pop('failure')}"
+    if "status" not in facts:
+        facts |= {"status": "ERROR", "detail": failure}
+    elif case.get("measure_tf32") and "outputs" in facts:
+        facts.setdefault("default_mode", {"tf32": "unknown", "fault": failure})
+    # The runtime falls back without raising, and only logs why.
+    if facts.pop("fell_back", False) and (cause := _LOGGED_ERROR.search(log)):
+        facts["detail"] += f": {said(Exception(cause[1] or cause[2]))}"
+    return facts | {"log": log}
 
-    def on_load(event: Event) -> None:
-        if event["event"] == "unusable":
-            tell(problem=event["problem"])
 
-    if loading.load(["onnxruntime"], "cpu", lambda *_: nullcontext(), on_load):
+def _work(case: Case, root: Path, parent: Connection) -> None:
+    os.chdir(root)
+    if problem := loading.load_one("onnxruntime", "cpu", emit=lambda _: None):
+        parent.send({"problem": problem})
         return
     try:
-        from pinmatrix_suite.tasks.parity.gate import Gate
+        from pinmatrix_suite.tasks.parity.gate import Gate  # It imports onnxruntime.
 
-        Gate(Case(**request["case"]), tell).run()
+        Gate(case, tell=lambda **facts: parent.send(facts)).run()
     except Exception as error:
         traceback.print_exc()
-        tell(raised=f"{type(error).__name__}: {said(error)}")
-
-
-if __name__ == "__main__":
-    main()
-    os._exit(0)  # A provider that hangs or crashes as Python shuts down has already been judged.
+        parent.send({"failure": f"{type(error).__name__}: {said(error)}"})

@@ -1,12 +1,16 @@
-"""Builds the table of symbols from the imported modules."""
+"""Imports every module of some packages, and builds the table of their symbols."""
 
 from __future__ import annotations
 
+import gc
+import json
 import sys
+from multiprocessing.connection import Connection
 from types import FunctionType, ModuleType
 from typing import Any
 
-from pinmatrix_suite.tasks.snapshot import bodies, functions, namespaces
+from pinmatrix_suite.isolation import Step
+from pinmatrix_suite.tasks.snapshot import bodies, contents, functions, importing, namespaces
 from pinmatrix_suite.tasks.snapshot.contents import Contents
 from pinmatrix_suite.tasks.snapshot.functions import Entry
 from pinmatrix_suite.tasks.snapshot.importing import Imported
@@ -18,7 +22,32 @@ _SPECIAL = {"__init__", "__new__", "__call__", "__enter__", "__getitem__", "__ve
 _DYNAMIC = {"setattr", "__setattr__", "__dict__"}
 
 
+def read_api(packages: list[str], fatal: dict[str, str], parent: Connection) -> None:
+    """The work of an isolated child: sends the snapshot as JSON. Each module is a step."""
+    gc.disable()
+    found = contents.of(packages)
+    imported = importing.import_all(found, fatal, lambda name: parent.send(Step(name)))
+    parent.send(Step())
+    # torch's operator schemas, if any of the packages loaded torch.
+    schemas = getattr(sys.modules.get("torch._C"), "_jit_get_all_schemas", list)
+    operators = sorted({str(schema) for schema in schemas()})
+    symbols = Symbols(found, imported, Stubs(found.stubs, operators))
+    for name in symbols.module_names:
+        parent.send(Step(name))
+        symbols.add_module(name)
+    snapshot = {
+        "python": "{}.{}".format(*sys.version_info),
+        "packages": found.versions,
+        "roots": found.roots,
+        "operators": operators,
+        "symbols": symbols.table,
+    }
+    parent.send(json.dumps(snapshot, sort_keys=True, separators=(",", ":")))
+
+
 class Symbols:
+    """Fills `table`, whose keys and entries pinmatrix.formats.snapshots describes."""
+
     def __init__(self, found: Contents, imported: Imported, stubs: Stubs) -> None:
         self._found, self._imported, self._stubs = found, imported, stubs
         self._modules = {

@@ -11,9 +11,8 @@ from typing import Any
 
 from pinmatrix_suite.protocol.events import Emit
 from pinmatrix_suite.tasks import serving
-from pinmatrix_suite.tasks.sweep import forks, tables
-from pinmatrix_suite.tasks.sweep.library import load_torch
-from pinmatrix_suite.tasks.sweep.observe import observe
+from pinmatrix_suite.tasks.sweep import tables
+from pinmatrix_suite.tasks.sweep.observe import load_torch, observe, observe_all
 
 
 def sweep(request: dict[str, Any], scratch: Path, emit: Emit) -> None:
@@ -23,7 +22,7 @@ def sweep(request: dict[str, Any], scratch: Path, emit: Emit) -> None:
     emit({"event": "stage", "text": f"making {len(calls):,} calls"})
     warnings.simplefilter("ignore")
     texts = [call.text for call in calls]
-    seen = forks.observe_all(texts, lambda text: observe(text, torch), request["timeout"])
+    seen = observe_all(texts, lambda text: observe(text, torch), request["timeout"])
     merged = [{**vars(call), **each} for call, each in zip(calls, seen, strict=True)]
     emit({"event": "sweep", "calls": merged})
 

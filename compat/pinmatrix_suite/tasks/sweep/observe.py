@@ -1,4 +1,4 @@
-"""Makes one call, and writes down what came of it.
+"""Makes calls in forks, and writes down what came of each.
 
 An observation has `outputs`, or `error` (the exception's classes, nearest first) and `message`,
 or `died`. An output is a tensor's dtype, shape, strides and values, or any other object's text.
@@ -6,13 +6,63 @@ or `died`. An output is a tensor's dtype, shape, strides and values, or any othe
 
 from __future__ import annotations
 
+import ctypes
 import math
+import os
+import sys
+from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any
 
+from pinmatrix_suite import isolation
+from pinmatrix_suite.libraries import loading
+from pinmatrix_suite.protocol.events import Emit, event_of
+
 Observation = dict[str, Any]
+Observer = Callable[[str], Observation]
 
 _MOST_VALUES = 256
+_M_PERTURB = -6
+
+
+def load_torch(emit: Emit) -> ModuleType | None:
+    """Loads torch so that it answers alike on any machine. None, after a `problem`, if it fails."""
+    os.environ.update(CUDA_VISIBLE_DEVICES="", OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
+    if problem := loading.load_one("torch", "cpu", emit):
+        emit(event_of(problem))
+        return None
+    return sys.modules["torch"]
+
+
+def observe_all(texts: Sequence[str], observer: Observer, timeout: float) -> list[Observation]:
+    """Makes each call twice. One whose answers differ, as unset memory does, is `unsteady`.
+
+    The caller must have run no operator: a fork of a process with running threads can deadlock.
+    """
+    seen = _once(texts, observer, timeout, filler=0x55)
+    survivors = [text for text in texts if "died" not in seen[text]]
+    for text, again in _once(survivors, observer, timeout, filler=0xBE).items():
+        # Not the message, which may hold an address.
+        if any(again.get(key) != seen[text].get(key) for key in ("outputs", "error")):
+            seen[text] = {"unsteady": True}
+    return [seen[text] for text in texts]
+
+
+def _once(
+    texts: Sequence[str], observer: Observer, timeout: float, filler: int
+) -> dict[str, Observation]:
+    mallopt = getattr(ctypes.CDLL(None), "mallopt", lambda *_: 0)
+
+    def call(text: str) -> Observation:
+        # glibc then fills new memory with this byte, which shows a read of what was never set.
+        mallopt(_M_PERTURB, filler)
+        return observer(text)
+
+    seen = dict(zip(texts, isolation.for_each(call, texts, timeout), strict=True))
+    for text, result in seen.items():
+        if isinstance(result, isolation.Died):
+            seen[text] = {"died": "hung" if isinstance(result, isolation.Hung) else str(result)}
+    return seen
 
 
 def observe(text: str, torch: ModuleType) -> Observation:

@@ -11,7 +11,7 @@ from typing import Any
 
 from pinmatrix_suite.protocol.events import Emit
 from pinmatrix_suite.tasks import serving
-from pinmatrix_suite.tasks.sweep.library import load_torch
+from pinmatrix_suite.tasks.sweep.observe import load_torch
 
 
 def compare(request: dict[str, Any], scratch: Path, emit: Emit) -> None:
