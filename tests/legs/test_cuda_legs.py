@@ -63,7 +63,10 @@ def test_each_worker_sees_its_own_gpu_and_a_check_gets_those_it_needs(project, t
     assert {cell["value"] for name, cell in cells.items() if "test_one" in name} == {"0", "2"}
     assert cells["gpu.two"]["value"] == "0,2"
     assert cells["gpu.recent"]["value"] == "2"
-    assert cells["gpu.eight"]["verdict"] == "not-run"
+    assert (cells["gpu.eight"]["verdict"], cells["gpu.eight"]["cause"]) == (
+        "not-run",
+        "no hardware",
+    )
     assert "needs 8 GPUs" in cells["gpu.eight"]["detail"]
     assert [gpu["name"] for gpu in ran.leg("old", "cuda")["environment"]["gpus"]] == ["Old", "New"]
 

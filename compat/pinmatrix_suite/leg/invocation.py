@@ -46,14 +46,18 @@ def of(
         command += ["-c", str(CHECKS / "pytest.ini"), f"--rootdir={SUITE_ROOT}"]
         command += ["-p", "xdist"] if workers > 1 else []
         # With no file, the session only loads the libraries.
-        targets = [SUITE_ROOT / path for path in round_.paths or ["checks/__init__.py"]]
+        targets = [str(SUITE_ROOT / path) for path in round_.paths or ["checks/__init__.py"]]
     else:
         cwd = root
+        if os.pathsep in str(root):  # PYTHONPATH has no way to escape it.
+            root = folder / "root"
+            root.symlink_to(cwd)
         folders = [Checkout(**fields) for fields in round_.job.checkouts]
         search += checkouts.stage(folders, root, folder, env)
         search += [str(root / "src")] if (root / "src").is_dir() else []
-        command += ["--rootdir=."]  # Not in full: pytest expands any `$` in it.
-        targets = [root / path for path in round_.paths]
+        # No path in full: pytest gives a meaning to any `$`, `::` or `[` in it.
+        command += ["--rootdir=."]
+        targets = [f"./{path}" for path in round_.paths]
     # These come after a project's own addopts, and so overrule -x, -n and --dist there.
     command += ["--maxfail=0", "--continue-on-collection-errors", "--color=no"]
     command += [f"--basetemp={folder / 'tmp'}", "-o", f"cache_dir={folder / 'cache'}"]
@@ -62,4 +66,4 @@ def of(
     elif round_.origin == "project" and has_xdist():
         command += ["-n0"]
     env["PYTHONPATH"] = os.pathsep.join(filter(None, search))
-    return [*command, *map(str, targets)], cwd, env
+    return [*command, *targets], cwd, env

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,7 +13,9 @@ import pytest
 
 from pinmatrix_suite.hardware import gpus
 from pinmatrix_suite.leg.rounds import ROUND_VARIABLE
-from pinmatrix_suite.plugin import markers, recording
+from pinmatrix_suite.plugin import recording
+from pinmatrix_suite.protocol import markers
+from pinmatrix_suite.protocol.events import MACHINE_LACKS
 from pinmatrix_suite.ranks import Ranks
 
 if TYPE_CHECKING:
@@ -22,7 +25,26 @@ VALUE = pytest.StashKey[tuple[object, float]]()
 SUPERVISED = pytest.StashKey[bool]()
 REFUSED = pytest.StashKey[list[markers.Refusal]]()
 
+_HELP = (
+    "feature(id, unsupported=(ErrorType, 'text')): the feature that this test checks, and the "
+    "refusal (or a list of them) that means the pin does not support it",
+    "cuda(gpus=1, capability=0, memory_gb=0): runs on the CUDA leg, on GPUs that meet these",
+    "needs_machine(what, present): skipped, as the machine's lack, unless `present`",
+)
 _visible_gpus = cache(gpus.probe)
+
+
+def marks_of(item: pytest.Item) -> list[markers.Mark]:
+    return [markers.Mark(mark.name, mark.args, mark.kwargs) for mark in item.iter_markers()]
+
+
+def needs_machine(what: str, present: object) -> None:
+    """Skips, with no finding against the pin. `present` is a truth value, or returns one."""
+    __tracebackhide__ = True
+    if not (present() if callable(present) else present):
+        skip = pytest.skip.Exception(f"needs {what}")
+        vars(skip)["pinmatrix_cause"] = MACHINE_LACKS
+        raise skip
 
 
 def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
@@ -34,16 +56,16 @@ def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    for line in markers.HELP:
+    for line in _HELP:
         config.addinivalue_line("markers", line)
 
 
 def pytest_runtest_setup(item: pytest.Item) -> None:
-    if SUPERVISED in item.config.stash or not item.get_closest_marker("cuda"):
-        return
-    need = markers.need_of(item, {})
-    if need and len(need.fitting(_visible_gpus().gpus)) < need.gpus:
-        pytest.skip(f"needs {need}")
+    for mark in item.iter_markers("needs_machine"):
+        needs_machine(*mark.args, **mark.kwargs)
+    with suppress(markers.MarkerError):  # Outside the matrix, it may be somebody else's marker.
+        if SUPERVISED not in item.config.stash and (need := markers.need_of(marks_of(item), {})):
+            needs_machine(str(need), len(need.fitting(_visible_gpus().gpus)) >= need.gpus)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -54,17 +76,19 @@ def pytest_runtest_makereport(
     report = yield
     if not report.failed or call.excinfo is None or call.when == "teardown":
         return report
-    try:
-        feature = markers.feature_of(item)
-    except markers.MarkerError:
-        return report  # Outside the matrix, `feature` may be some other plugin's marker.
-    for refusal in feature.refusals if feature else ():
-        if refusal.covers(call.excinfo.value):
+    with suppress(markers.MarkerError):
+        _, refusals = markers.feature_of(marks_of(item))
+        if refusal := next((each for each in refusals if each.covers(call.excinfo.value)), None):
             item.stash.setdefault(REFUSED, []).append(refusal)
             report.outcome = "skipped"
             report.wasxfail = f"unsupported: {refusal}"
-            break
     return report
+
+
+@pytest.fixture(name="needs_machine", scope="session")
+def _needs_machine() -> Callable[[str, object], None]:
+    """What the marker of this name does, from inside a test or a fixture."""
+    return needs_machine
 
 
 @pytest.fixture
@@ -95,4 +119,4 @@ def ranks(request: pytest.FixtureRequest, _rank_launcher: Launcher) -> Ranks:
     """`ranks(function, count, *args)` calls `function(rank, *args)` in a process group."""
     observer = request.config.pluginmanager.get_plugin("pinmatrix-observer")
     mapped = observer.round.job.markers if observer else {}
-    return partial(_rank_launcher.run, markers.need_of(request.node, mapped))
+    return partial(_rank_launcher.run, markers.need_of(marks_of(request.node), mapped))

@@ -11,6 +11,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 import time
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
@@ -25,9 +26,11 @@ import pytest
 from pinmatrix_suite import plugin, wording
 from pinmatrix_suite.leg.rounds import ROUND_VARIABLE, STARTUP, Round, fits_any_one
 from pinmatrix_suite.libraries import fingerprint, loading
-from pinmatrix_suite.plugin import markers, outcomes
+from pinmatrix_suite.plugin import outcomes, shadowing
+from pinmatrix_suite.protocol import markers
 from pinmatrix_suite.protocol.catalogue import applies
 from pinmatrix_suite.protocol.events import (
+    MISSING,
     SKIPPED,
     Check,
     Event,
@@ -59,6 +62,9 @@ class Observer:
         self.logged: list[outcomes.Reported] = []
         self.nodes: list[Any] = []
         self.running = False
+        self.root = Path.cwd()
+        self.imported: set[str] = set()
+        self.shadowed: Problem | None = None
         self.worker = os.environ.get("PYTEST_XDIST_WORKER")
         if self.worker and self.round.gpus:
             gpu = self.round.gpus[int(self.worker.removeprefix("gw"))]
@@ -134,7 +140,7 @@ class Observer:
             report = yield
             path = collector.nodeid if isinstance(collector, pytest.Class) else path
             if report.skipped:
-                self.settle(path, outcomes.skip(path, report))
+                self.settle(path, outcomes.skip(path, report, None))
             elif report.failed:
                 raised = getattr(report, "call").excinfo.value  # noqa: B009
                 error = raised.__cause__ or raised
@@ -160,17 +166,14 @@ class Observer:
         self, config: pytest.Config, items: list[pytest.Item]
     ) -> Generator[None, None, None]:
         yield
+        self.look_for_shadowing()
         # In the order of collection, which no plugin's shuffling or selection changes.
         seen: Counter[str] = Counter()
         checks = {}
-        try:
-            for item in dict.fromkeys(self.items + items):
-                seen[item.nodeid] += 1
-                name = numbered(item.nodeid, seen[item.nodeid])
-                checks[item] = item.stash[_CHECK] = self.describe(item, name)
-        except markers.MarkerError as error:
-            self.emit(event_of(Problem("usage", str(error))))
-            raise pytest.UsageError(str(error)) from None
+        for item in dict.fromkeys(self.items + items):
+            seen[item.nodeid] += 1
+            name = numbered(item.nodeid, seen[item.nodeid])
+            checks[item] = item.stash[_CHECK] = self.describe(item, name)
         if self.round.only is not None:
             only = set(self.round.only)
             items[:] = [item for item in items if checks[item].id in only]
@@ -205,16 +208,22 @@ class Observer:
         self.emit({"event": "collected", "paths": paths, "tests": tests, "discovery": discovery})
 
     def describe(self, item: pytest.Item, name: str) -> Check:
-        feature = markers.feature_of(item)
+        marks, line = plugin.marks_of(item), (item.location[1] or 0) + 1
+        try:
+            feature, _ = markers.feature_of(marks)
+            need = markers.need_of(marks, self.round.job.markers)
+        except markers.MarkerError as error:
+            self.emit(event_of(Problem("usage", text := f"{item.location[0]}:{line}: {error}")))
+            raise pytest.UsageError(text) from None
         doc = inspect.cleandoc(getattr(getattr(item, "function", None), "__doc__", None) or "")
         return Check(
             id=f"{self.round.origin}:{name}",
-            cell=feature.id if feature else name,
+            cell=feature or name,
             origin=self.round.origin,
             path=_relative(item),
-            line=(item.location[1] or 0) + 1,
+            line=line,
             title=doc.partition("\n")[0],
-            need=markers.need_of(item, self.round.job.markers),
+            need=need,
         )
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -231,6 +240,8 @@ class Observer:
             finally:
                 self.running = False
             outcome = outcomes.of_check(check.id, self.logged, item.stash.get(plugin.REFUSED, []))
+            if (shadowed := self.look_for_shadowing()) and outcome.verdict != "broken":
+                outcome = Outcome(check.id, "not-run", shadowed.text, MISSING)
             outcome = replace(outcome, seconds=self.clock() - started)
             if outcome.verdict == "supported" and plugin.VALUE in item.stash:
                 value, tolerance = item.stash[plugin.VALUE]
@@ -241,6 +252,15 @@ class Observer:
             self.emit({"event": "tainted"})
             signal.pause()
         return result
+
+    def look_for_shadowing(self) -> Problem | None:
+        """Once a pin is shadowed in this process, no pass in it is evidence."""
+        if self.round.origin == "project" and not self.shadowed:
+            new, self.imported = sys.modules.keys() - self.imported, set(sys.modules)
+            if shadowed := shadowing.first(sorted(new), self.root):
+                self.emit(event_of(shadowed))
+                self.shadowed = shadowed
+        return self.shadowed
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import pytest
 
-from pinmatrix_suite.plugin.markers import Refusal
 from pinmatrix_suite.protocol.events import SKIPPED, Outcome
+from pinmatrix_suite.protocol.markers import Refusal
 from pinmatrix_suite.protocol.tally import rank
 from pinmatrix_suite.wording import DETAIL_LIMIT, cause_of, clipped, one_line
 
@@ -27,13 +27,14 @@ def failure(check_id: str, report: Report, error: BaseException | None) -> Outco
     return Outcome(check_id, "broken", one_line(error) + when, cause_of(error), log=log)
 
 
-def skip(check_id: str, report: Report) -> Outcome:
+def skip(check_id: str, report: Report, error: BaseException | None) -> Outcome:
     if hasattr(report, "wasxfail"):
         reason = f"expected to fail: {report.wasxfail}".removesuffix(": ")
     else:
         said = report.longrepr[2] if isinstance(report.longrepr, tuple) else str(report.longrepr)
         reason = said.removeprefix("Skipped: ").strip().partition("\n")[0] or "skipped"
-    return Outcome(check_id, "not-run", reason[:DETAIL_LIMIT], SKIPPED)
+    cause = getattr(error, "pinmatrix_cause", SKIPPED)
+    return Outcome(check_id, "not-run", reason[:DETAIL_LIMIT], cause)
 
 
 def is_subtest(report: pytest.TestReport) -> bool:
@@ -78,7 +79,7 @@ def _of_report(
         if error and refusal.covers(error):
             log = clipped(report.longreprtext)
             return Outcome(check_id, "unsupported", _refused(error, refusal), str(refusal), log=log)
-    return skip(check_id, report)
+    return skip(check_id, report, error)
 
 
 def _refused(error: BaseException, refusal: Refusal) -> str:

@@ -12,18 +12,21 @@ import re
 import threading
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from functools import cache
+from itertools import chain, product
 from pathlib import Path
-from typing import Any
 
 from pinmatrix_suite.protocol.events import Check, Need, Origin, numbered
 from pinmatrix_suite.protocol.job import Job, could_match
+from pinmatrix_suite.protocol.markers import Mapped, Mark, MarkerError, feature_of, need_of
 
 SUITE_ROOT = Path(__file__).resolve().parents[1]
 CHECKS = SUITE_ROOT / "checks"
 _LARGEST_SOURCE = 10_000_000
+_COMPUTED = "__computed__"  # Stands for `*` where an id must be well-formed.
 # The filters for warnings belong to the whole process.
 _PARSING = threading.Lock()
 
@@ -39,8 +42,6 @@ EVERY_PACKAGE = dict.fromkeys([*LIBRARIES, "onnxruntime-gpu"], "")
 # Stands in on a CUDA leg whose group has no library that we know how to start CUDA with.
 DRIVER = "the CUDA driver"
 NEEDS_TORCH = ("torchvision", "torchcodec")
-
-Markers = Mapping[str, Mapping[str, Any]]
 
 
 def libraries(packages: Iterable[str]) -> list[str]:
@@ -126,10 +127,10 @@ def _is_named(path: Path, patterns: Sequence[str]) -> bool:
 
 
 def of_project(
-    root: Path, tests: Iterable[str], markers: Markers, discovery: Discovery | None = None
+    root: Path, tests: Iterable[str], mapped: Mapped, discovery: Discovery | None = None
 ) -> list[Check]:
     files = (file for entry in tests for file in (discovery or Discovery()).files(root / entry))
-    return [check for file in files for check in _read(file, root, "project", markers)]
+    return [check for file in files for check in _read(file, root, "project", mapped)]
 
 
 @cache
@@ -151,7 +152,7 @@ def parse(source: str | bytes) -> ast.Module:
         return ast.parse(source)
 
 
-def _read(file: Path, root: Path, origin: Origin, markers: Markers) -> Iterator[Check]:
+def _read(file: Path, root: Path, origin: Origin, mapped: Mapped) -> Iterator[Check]:
     path = file.relative_to(root).as_posix()
     try:
         module = parse(source_of(file))
@@ -159,53 +160,45 @@ def _read(file: Path, root: Path, origin: Origin, markers: Markers) -> Iterator[
         # The group's Python may be newer than this one. pytest will say what is wrong, if anything.
         yield Check(f"{origin}:{path}", f"{path}*", origin, path)
         return
-    for node_id, function, marks in _tests(module.body, path, []):
+    for node_id, function, variants in _tests(module.body, path, []):
         title = (ast.get_docstring(function) or "").partition("\n")[0]
-        kinds = [(_feature(each) or node_id, _need(each, markers)) for each in _variants(marks)]
-        for number, (cell, need) in enumerate(dict.fromkeys(kinds), 1):
+        meanings = dict.fromkeys(_meaning(marks, mapped) for marks in variants)
+        for number, (feature, need) in enumerate(meanings, 1):
             check_id = f"{origin}:{numbered(node_id, number)}"
-            yield Check(check_id, cell, origin, path, function.lineno, title, need)
+            yield Check(check_id, feature or node_id, origin, path, function.lineno, title, need)
 
 
 def _tests(
     body: list[ast.stmt], prefix: str, inherited: list[ast.expr]
-) -> Iterator[tuple[str, ast.FunctionDef | ast.AsyncFunctionDef, list[ast.expr]]]:
-    marks = [
-        node.value
-        for node in body
-        if isinstance(node, ast.Assign) and _name(node.targets[0]) == "pytestmark"
-    ] + inherited
+) -> Iterator[tuple[str, ast.FunctionDef | ast.AsyncFunctionDef, list[list[ast.expr]]]]:
+    """Each test, with its marks: once for each `pytest.param` that adds marks of its own."""
     for node in body:
+        if isinstance(node, ast.Assign) and _name(node.targets[0]) == "pytestmark":
+            inherited = _unpacked(node.value) + inherited
+    for node in body:
+        own = getattr(node, "decorator_list", [])[::-1]
         if isinstance(node, ast.ClassDef):
             bases = [_name(base) for base in node.bases]
             if node.name.startswith("Test") or any(base.endswith("TestCase") for base in bases):
-                yield from _tests(node.body, f"{prefix}::{node.name}", node.decorator_list + marks)
+                yield from _tests(node.body, f"{prefix}::{node.name}", own + inherited)
         elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-            is_fixture = "fixture" in map(_name, node.decorator_list)
-            if node.name.startswith("test") and not is_fixture:
-                yield f"{prefix}::{node.name}", node, node.decorator_list + marks
+            if not node.name.startswith("test") or "fixture" in map(_name, own):
+                continue
+            cases = product(*map(_marks_of_cases, own + inherited))
+            yield f"{prefix}::{node.name}", node, [[*own, *chain(*c), *inherited] for c in cases]
 
 
-def _variants(marks: list[ast.expr]) -> list[list[ast.expr]]:
-    """The marks of a test, once for each `pytest.param` that adds marks of its own."""
-    common: list[ast.expr] = []
-    variants: list[list[ast.expr]] = []
-    for mark in marks:
-        if _name(mark) != "parametrize" or not isinstance(mark, ast.Call):
-            common += _unpacked(mark)
-            continue
-        cases = mark.args[1] if len(mark.args) > 1 else mark
-        for case in _unpacked(cases):
-            own = [
-                each
-                for node in ast.walk(case)
-                if isinstance(node, ast.keyword) and node.arg == "marks"
-                for each in _unpacked(node.value)
-            ]
-            variants.append(own)
-    if not any(variants):
-        return [common]
-    return [own + common for own in variants]
+def _marks_of_cases(mark: ast.expr) -> list[list[ast.expr]]:
+    """The different lists of marks that the cases of a `parametrize` have."""
+    found: dict[str, list[ast.expr]] = {}
+    if isinstance(mark, ast.Call) and _name(mark) == "parametrize":
+        for case in _unpacked(mark.args[1] if len(mark.args) > 1 else mark):
+            own = []
+            for node in ast.walk(case):
+                if isinstance(node, ast.keyword) and node.arg == "marks":
+                    own += _unpacked(node.value)
+            found[str([ast.dump(each) for each in own])] = own
+    return list(found.values()) or [[]]
 
 
 def _unpacked(node: ast.expr) -> list[ast.expr]:
@@ -217,24 +210,24 @@ def _name(node: ast.expr) -> str:
     return node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", "")
 
 
-def _feature(marks: list[ast.expr]) -> str:
-    for mark in marks:
-        if _name(mark) == "feature" and isinstance(mark, ast.Call) and mark.args:
-            first = mark.args[0]
-            parts = first.values if isinstance(first, ast.JoinedStr) else [first]
-            return "".join(str(p.value) if isinstance(p, ast.Constant) else "*" for p in parts)
-    return ""
+def _meaning(nodes: list[ast.expr], mapped: Mapped) -> tuple[str, Need | None]:
+    """The feature id, with `*` for a computed part, and the need."""
+    marks = [mark for mark in map(_mark, nodes) if mark]
+    feature, need = "", None
+    with suppress(MarkerError):  # pytest will say what is wrong, if the marker is ours.
+        need = need_of(marks, mapped)
+        feature = feature_of(marks)[0].replace(_COMPUTED, "*")
+    return feature, need
 
 
-def _need(marks: list[ast.expr], markers: Markers) -> Need | None:
-    for mark in marks:
-        if (name := _name(mark)) == "cuda" or name in markers:
-            fields = dict(markers.get(name, {}))
-            if isinstance(mark, ast.Call):
-                given = [("gpus", arg) for arg in mark.args[:1]]
-                for key, node in given + [(str(k.arg), k.value) for k in mark.keywords]:
-                    value = getattr(node, "value", None)
-                    if key in vars(Need()) and isinstance(value, int | float):
-                        fields[key] = value
-            return Need(**fields)
-    return None
+def _mark(node: ast.expr) -> Mark | None:
+    """A marker with its literal arguments. None for another library's, such as allure.feature."""
+    call = node if isinstance(node, ast.Call) else ast.Call(node, [], [])
+    if isinstance(call.func, ast.Attribute) and _name(call.func.value) != "mark":
+        return None
+    args = [each.value for each in call.args if isinstance(each, ast.Constant)]
+    if _name(call) == "feature" and call.args and not args:
+        parts = call.args[0].values if isinstance(call.args[0], ast.JoinedStr) else call.args
+        args = ["".join(str(p.value) if isinstance(p, ast.Constant) else _COMPUTED for p in parts)]
+    kwargs = {str(k.arg): k.value.value for k in call.keywords if isinstance(k.value, ast.Constant)}
+    return Mark(_name(call), args, kwargs)

@@ -1,11 +1,14 @@
 """The torch and torchvision checks can fail: a wrong answer from the library is `broken`."""
 
 import json
+import re
 import textwrap
+from pathlib import Path
 
 import pytest
 
 from pinmatrix_suite.protocol import catalogue
+from pinmatrix_suite.protocol.events import MACHINE_LACKS
 
 pytestmark = pytest.mark.pins
 
@@ -136,3 +139,21 @@ def test_a_check_needs_a_gpu_exactly_when_its_id_says_so():
     for check in checks:
         assert check.title, check.id
         assert (check.hardware == "cuda") == (check.cell.split(".")[1] == "cuda"), check.id
+
+
+def test_a_machine_with_no_compiler_passes_and_is_told_what_it_lacks(real, tmp_path, monkeypatch):
+    for name in "CC", "CXX":
+        monkeypatch.delenv(name, raising=False)
+    programs = tmp_path / "bin"
+    programs.mkdir()
+    for program in Path("/usr/bin").iterdir():
+        if not re.search(r"cc|\+\+|clang", program.name):
+            (programs / program.name).symlink_to(program)
+    ran = real.run(GROUP, "--feature", "torch.*compile*", env={"PATH": str(programs)})
+    assert ran.code == 0, ran.text
+    verdicts = ran.verdicts(GROUP)
+    assert verdicts.pop("torch.memory_format.compile") == "not-run"
+    assert set(verdicts.values()) == {"supported"}
+    assert ran.cells(GROUP)["torch.memory_format.compile"]["cause"] == MACHINE_LACKS
+    assert "no longer runs" not in {finding["kind"] for finding in ran.result["findings"]}
+    assert ran.cells(GROUP)["torch.memory_format.compile"]["detail"] == "needs a compiler: g++"

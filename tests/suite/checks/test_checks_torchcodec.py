@@ -185,8 +185,14 @@ def test_fallback(monkeypatch):
         return VideoDecoder(footage.video().data)
 
     devices.refuse_fallback(decoder_that_says("Using NVDEC."))
+    fell_back = decoder_that_says("Using CPU fallback. NVCUVID not available!")
+    load = devices.ctypes.CDLL
+    monkeypatch.setattr(devices.ctypes, "CDLL", lambda name: load(f"absent-{name}"))
+    with pytest.raises(pytest.skip.Exception, match="video decoder"):
+        devices.refuse_fallback(fell_back)
+    monkeypatch.setattr(devices.ctypes, "CDLL", lambda name: load(None))
     with pytest.raises(RuntimeError, match="fell back to the CPU"):
-        devices.refuse_fallback(decoder_that_says("Using CPU fallback. NVCUVID not available!"))
+        devices.refuse_fallback(fell_back)
 
 
 def test_device_ignored(monkeypatch):

@@ -10,6 +10,7 @@ import onnxruntime as ort
 import pytest
 
 from pinmatrix_suite.checks.onnxruntime.models import build, require_placed
+from pinmatrix_suite.plugin import needs_machine
 from pinmatrix_suite.plugin.recording import RecordValue
 from pinmatrix_suite.tasks.parity import sessions
 from pinmatrix_suite.tasks.parity.sessions import CPU, CUDA
@@ -19,8 +20,8 @@ feature, cuda = pytest.mark.feature, pytest.mark.cuda
 
 def arithmetic(provider: str, **arguments: Any) -> str:
     """Measures the mode, and holds it against the one that the session reports."""
-    if provider == CUDA and os.environ.get("NVIDIA_TF32_OVERRIDE") == "0":
-        pytest.skip("NVIDIA_TF32_OVERRIDE=0 hides what the runtime does about TF32")
+    is_hidden = provider == CUDA and os.environ.get("NVIDIA_TF32_OVERRIDE") == "0"
+    needs_machine("TF32, which NVIDIA_TF32_OVERRIDE=0 turns off", not is_hidden)
     graph = "(float[256,256] a, float[256,256] b) => (float[256,256] y) {y = MatMul(a, b)}"
     session = sessions.create(build(graph), provider, **arguments)
     ones = np.ones((256, 256), np.float32)

@@ -15,6 +15,8 @@ import pytest
 import torch
 from numpy.typing import NDArray
 
+from pinmatrix_suite.plugin import needs_machine
+
 Array = NDArray[Any]
 Function = Callable[..., Any]
 
@@ -137,10 +139,8 @@ def inductor(function: Function, device: str) -> Any:
     """torch.compile with its default back end, or a skip where this machine cannot build for it."""
     variable, usual = ("CXX", ["g++"]) if device == "cpu" else ("CC", ["gcc", "clang"])
     compilers = [os.environ[variable]] if variable in os.environ else usual
-    if not any(map(shutil.which, compilers)):
-        pytest.skip(f"needs a compiler: {' or '.join(compilers)}")
-    if not Path(sysconfig.get_path("include"), "Python.h").exists():
-        pytest.skip("needs Python's C headers")
+    needs_machine(f"a compiler: {' or '.join(compilers)}", any(map(shutil.which, compilers)))
+    needs_machine("Python's C headers", Path(sysconfig.get_path("include"), "Python.h").exists())
     # Inductor imports it, though some releases require it only from Python 3.12 on.
     pytest.importorskip("setuptools", reason="needs setuptools")
     # The graph cache would hand over code for the vector instructions of some earlier run.

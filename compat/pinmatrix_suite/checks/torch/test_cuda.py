@@ -25,8 +25,8 @@ from pinmatrix_suite.plugin.recording import RecordValue
 # float32 holds this number. TF32 rounds it to 1.
 JUST_OVER_ONE = 1 + 2**-12
 
-needs_tf32 = pytest.mark.skipif(
-    "NVIDIA_TF32_OVERRIDE" in os.environ, reason="NVIDIA_TF32_OVERRIDE overrules torch's settings"
+needs_tf32 = pytest.mark.needs_machine(
+    "no NVIDIA_TF32_OVERRIDE, which overrules torch", "NVIDIA_TF32_OVERRIDE" not in os.environ
 )
 
 

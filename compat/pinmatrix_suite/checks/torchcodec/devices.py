@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -11,6 +12,7 @@ import torch
 from torchcodec.decoders import VideoDecoder
 
 from pinmatrix_suite.checks.torchcodec.clips import Clip
+from pinmatrix_suite.plugin import needs_machine
 
 CPU_ONLY = (RuntimeError, "this torchcodec wheel is CPU-only")
 NO_OUTPUT_DTYPE = (TypeError, "unexpected keyword argument 'output_dtype'")
@@ -50,6 +52,10 @@ def refuse_fallback(decoder: VideoDecoder) -> None:
     except AttributeError:
         pytest.skip("this torchcodec cannot tell whether it fell back to the CPU")
     if status:
+        try:
+            ctypes.CDLL("libnvcuvid.so.1")
+        except OSError:
+            needs_machine("the driver's video decoder, libnvcuvid", False)
         raise RuntimeError(f"decoding fell back to the CPU: {status}")
     if not status.status_known:
         pytest.skip(f"torchcodec does not know whether it fell back to the CPU: {status}")

@@ -19,6 +19,7 @@ from pinmatrix_suite.checks.torchcodec.devices import (
     decoding,
     require_build_for,
 )
+from pinmatrix_suite.plugin import needs_machine
 
 pytestmark = pytest.mark.cuda
 
@@ -141,4 +142,4 @@ def _require_nvenc() -> None:
         context.time_base = Fraction(1, 10)
         context.open()
     except (av.FFmpegError, ValueError):
-        pytest.skip("needs NVENC, which this GPU, its driver or this FFmpeg lacks")
+        needs_machine("NVENC, which this GPU, its driver or this FFmpeg lacks", False)

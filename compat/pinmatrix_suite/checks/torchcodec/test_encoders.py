@@ -15,6 +15,7 @@ from pinmatrix_suite.checks.torchcodec.clips import (
     tones,
 )
 from pinmatrix_suite.checks.torchcodec.devices import NO_VIDEO_ENCODER
+from pinmatrix_suite.plugin import needs_machine
 
 LOSSLESS = {"codec": "png", "pixel_format": "rgb24"}
 NO_AUDIO_ENCODER = (AttributeError, "no attribute 'AudioEncoder'")
@@ -41,9 +42,8 @@ def test_quality() -> None:
             for crf in (5, 25)
         )
     except RuntimeError as error:
-        if "libx264 not found" not in str(error):
-            raise
-        pytest.skip("needs an FFmpeg with the libx264 encoder")
+        needs_machine("an FFmpeg with the libx264 encoder", "libx264 not found" not in str(error))
+        raise
     assert coarse < fine
 
 

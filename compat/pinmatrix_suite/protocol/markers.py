@@ -1,26 +1,28 @@
-"""Reads the `feature` and `cuda` markers of a pytest item."""
+"""What the `feature` and `cuda` markers mean, for pytest and for the reader of source alike."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-import pytest
-
-from pinmatrix_suite.protocol.catalogue import Markers
 from pinmatrix_suite.protocol.events import Need
 
-HELP = (
-    "feature(id, unsupported=(ErrorType, 'text')): the feature that this test checks, and the "
-    "refusal (or a list of them) that means the pin does not support it",
-    "cuda(gpus=1, capability=0, memory_gb=0): runs on the CUDA leg, on GPUs that meet these",
-)
+# A project's own markers that stand for `cuda`, with the arguments that they imply.
+Mapped = Mapping[str, Mapping[str, Any]]
+
+
+class Mark(NamedTuple):
+    """One marker of a test. The functions below take them closest first, as pytest lists them."""
+
+    name: str
+    args: Sequence[Any]
+    kwargs: Mapping[str, Any]
 
 
 class MarkerError(Exception):
-    def __init__(self, item: pytest.Item, text: str) -> None:
-        super().__init__(f"{item.location[0]}:{(item.location[1] or 0) + 1}: {text}")
+    """A marker has our name, and arguments that ours does not take."""
 
 
 @dataclass(frozen=True)
@@ -45,25 +47,20 @@ class Refusal:
         return f"{getattr(self.type, '__name__', self.type)}: {self.text}"
 
 
-@dataclass(frozen=True)
-class Feature:
-    id: str
-    refusals: tuple[Refusal, ...]
-
-
-def feature_of(item: pytest.Item) -> Feature | None:
-    mark = item.get_closest_marker("feature")
+def feature_of(marks: Iterable[Mark]) -> tuple[str, list[Refusal]]:
+    """The id and the refusals of the closest `feature` marker. Both are empty if there is none."""
+    mark = next((each for each in marks if each.name == "feature"), None)
     if mark is None:
-        return None
+        return "", []
     if len(mark.args) != 1 or not re.fullmatch(r"[\w-]+(\.[\w-]+)*", str(mark.args[0])):
-        raise MarkerError(item, "`feature` takes one dotted id, such as 'app.video.decode'")
+        raise MarkerError("`feature` takes one dotted id, such as 'app.video.decode'")
     if unknown := set(mark.kwargs) - {"unsupported"}:
-        raise MarkerError(item, f"`feature` has no `{min(unknown)}`; did you mean `unsupported`?")
+        raise MarkerError(f"`feature` has no `{min(unknown)}`; did you mean `unsupported`?")
     declared = mark.kwargs.get("unsupported", [])
     pairs = [declared] if _is_refusal(declared) else declared
     if not isinstance(pairs, list | tuple) or not all(map(_is_refusal, pairs)):
-        raise MarkerError(item, "`unsupported` takes (ErrorType, 'text'), or a list of such pairs")
-    return Feature(str(mark.args[0]), tuple(Refusal(*pair) for pair in pairs))
+        raise MarkerError("`unsupported` takes (ErrorType, 'text'), or a list of such pairs")
+    return str(mark.args[0]), [Refusal(*pair) for pair in pairs]
 
 
 def _is_refusal(pair: Any) -> bool:
@@ -74,21 +71,20 @@ def _is_refusal(pair: Any) -> bool:
     return named and isinstance(text, str) and bool(text.strip())
 
 
-def need_of(item: pytest.Item, mapped: Markers) -> Need | None:
-    """The largest need among the item's `cuda` markers and those mapped to it."""
+def need_of(marks: Iterable[Mark], mapped: Mapped) -> Need | None:
+    """The largest need among the `cuda` markers and those mapped to it."""
     needs = []
-    for mark in item.iter_markers():
-        if mark.name == "cuda":
-            fields = dict(zip(("gpus",), mark.args, strict=False)) | dict(mark.kwargs)
-            if len(mark.args) > 1 or not all(_is_limit(*pair) for pair in fields.items()):
-                text = "`cuda` takes numbers, as in cuda(gpus=2, capability=8.0, memory_gb=40)"
-                raise MarkerError(item, text)
-            needs.append(Need(**fields))
-        elif mark.name in mapped:
-            given = dict(zip(("gpus",), mark.args, strict=False)) | dict(mark.kwargs)
-            usable = {key: value for key, value in given.items() if _is_limit(key, value)}
+    for name, args, kwargs in marks:
+        given = dict(zip(["gpus"], args, strict=False)) | dict(kwargs)
+        limits = {key: value for key, value in given.items() if _is_limit(key, value)}
+        if name in mapped:
             if given.get("gpus") != 0:
-                needs.append(Need(**{**mapped[mark.name], **usable}))
+                needs.append(Need(**{**mapped[name], **limits}))
+        elif name == "cuda":
+            if len(args) > 1 or len(limits) < len(given):
+                example = "cuda(gpus=2, capability=8.0, memory_gb=40)"
+                raise MarkerError(f"`cuda` takes numbers, as in {example}")
+            needs.append(Need(**limits))
     if not needs:
         return None
     return Need(**{key: max(vars(need)[key] for need in needs) for key in vars(needs[0])})

@@ -1,0 +1,58 @@
+"""Notices when a file of the project is imported in place of a pinned package."""
+
+from __future__ import annotations
+
+import re
+import site
+import sys
+from collections.abc import Iterable
+from importlib import metadata
+from inspect import getattr_static
+from pathlib import Path
+
+from pinmatrix_suite.protocol.events import Problem
+
+# Wheels install these by accident, and a project's own take nothing from the pin.
+_STRAY = ("tests", "test", "testing", "conftest", "docs", "examples", "scripts", "tools", "utils")
+
+
+def first(names: Iterable[str], root: Path) -> Problem | None:
+    """The first of these loaded modules that hides a pin."""
+    for name in names:
+        # Static, or a lazy module would load.
+        file = getattr_static(sys.modules.get(name), "__file__", None)
+        if not isinstance(file, str) or name.partition(".")[0] in _STRAY:
+            continue
+        if file.startswith((sys.prefix + "/lib", sys.base_prefix + "/lib")):
+            continue
+        own = Path(file).resolve()
+        pin = own.is_relative_to(root) and _installed_as(name)
+        if pin and not _is_source_of(pin, own, root):
+            path = own.relative_to(root)
+            text = f"the pin {pin.name} {pin.version} is shadowed: `import {name}` loads {path}"
+            return Problem("pytest", text, hint="rename or move it, so that the pin is tested")
+    return None
+
+
+def _installed_as(name: str) -> metadata.Distribution | None:
+    """The distribution that has a module of this name, if that is now out of reach."""
+    stem = name.replace(".", "/")
+    # A namespace package of the old kind has an __init__.py in each of its folders.
+    folders = getattr_static(sys.modules[name], "__path__", [])
+    for folder in site.getsitepackages():
+        for file in f"{stem}.py", f"{stem}/__init__.py":
+            if Path(folder, file).is_file() and f"{folder}/{stem}" not in folders:
+                installed = metadata.distributions(path=[folder])
+                return next((d for d in installed if file in map(str, d.files or ())), None)
+    return None
+
+
+def _is_source_of(pin: metadata.Distribution, file: Path, root: Path) -> bool:
+    """Whether the file is in the very project that the installed copy was built from."""
+    spelled = re.sub(r"[-_.]+", "[-_.]+", pin.name)
+    declares = re.compile(rf"\bname\s*=\s*['\"]?{spelled}(?![-\w.])", re.IGNORECASE)
+    for folder in (each for each in file.parents if each.is_relative_to(root)):
+        for settings in map(folder.joinpath, ("pyproject.toml", "setup.cfg", "setup.py")):
+            if settings.is_file() and declares.search(settings.read_text("latin-1")):
+                return True
+    return root.as_uri() + '"' in (pin.read_text("direct_url.json") or "")
