@@ -5,7 +5,8 @@ import sys
 from pinmatrix.base import config, files
 from pinmatrix.formats import result_files
 from pinmatrix.formats.runs import Selection
-from pinmatrix.report import markdown
+from pinmatrix.report import markdown, table, text
+from pinmatrix.report.document import Section, Table
 
 INTRODUCTION = """\
 # Support table
@@ -19,8 +20,13 @@ def main() -> None:
     result = result_files.read(result_files.last_run(project))
     if result.exit_code or result.selection != Selection(tuple(project.group_names())):
         sys.exit("error: the last run failed or was partial\nhint: run `nox -s matrix` first")
-    parts = [INTRODUCTION, markdown.legs(result), *markdown.tables(result)]
-    files.write(project.root / "docs" / "support.md", "\n\n".join(parts) + "\n")
+    rows = [
+        (leg.group, leg.hardware, text.counts(leg), leg.reason or text.fingerprint(leg))
+        for leg in result.legs
+    ]
+    legs = Table(["Group", "Hardware", "Cells", "Environment"], rows)
+    tables = markdown.render(Section("", [legs, *table.grids(result)]))
+    files.write(project.root / "docs" / "support.md", f"{INTRODUCTION}\n\n{tables}")
 
 
 if __name__ == "__main__":

@@ -5,7 +5,9 @@ import subprocess
 import sys
 
 import pytest
+from markdown_it import MarkdownIt
 
+from pinmatrix.formats import scans
 from pinmatrix.formats.acceptance import Acceptance, AcceptResult
 from pinmatrix.formats.comparisons import BisectResult, Change, Release
 from pinmatrix.formats.diagnoses import DoctorResult, LoadProblem
@@ -109,9 +111,40 @@ PRINTED = {
 @pytest.mark.parametrize("job", PRINTED)
 def test_what_a_job_prints(job, capsys):
     output.show(job("why"))
-    out, err = capsys.readouterr()
-    assert (out.lstrip("\n"), err) == PRINTED[job]
+    assert capsys.readouterr() == PRINTED[job]
     assert json.loads(output.render(job("why"), "json"))["exit_code"] == 0
+
+
+def scan(words):
+    about = {"line": 1, "level": "breaks", "kind": "missing", "groups": ["a"], "works": []}
+    found = scans.Finding(path=words, symbol=words, detail=words, **about)
+    counts = {"references": scans.Count(), "calls": scans.Count(), "keyword_calls": {}}
+    gaps = {"unread": [scans.Unread(words, words)], "unchecked": [], "unloaded": [words]}
+    coverage = scans.Coverage(files=1, silenced=0, **counts, **gaps)
+    return scans.Scan(groups=["a"], findings=[found], coverage=coverage, symbols=[])
+
+
+@pytest.mark.parametrize("job", [*PRINTED, scan])
+def test_users_text_stays_text_in_every_format(job):
+    result = job(" # <img src=x> **b** ``` [l](u) \x1b[2J end")
+    terminal, markdown, html = (
+        output.render(result, form).decode() for form in ("terminal", "markdown", "html")
+    )
+    assert "# <img src=x> **b** ``` [l](u) \\x1b[2J end" in terminal
+    for page in (MarkdownIt().render(markdown), html):
+        assert "# &lt;img src=x&gt; **b** ``` [l](u) \\x1b[2J end" in page
+        assert ("<img" in page, page.count("<h1")) == (False, 1)
+    assert "\x1b" not in terminal + markdown + html
+
+
+@pytest.mark.parametrize("form", ["terminal", "markdown", "html", "github"])
+def test_a_scans_headline_counts_the_files_that_it_could_not_read(form):
+    result = scan("torn.py")
+    assert b"warns: 0, files not scanned: 1." in output.render(result, form)
+    result.strict, result.commit = True, "abc123"
+    page = output.render(result, form)
+    assert b"files not scanned: 1, which --strict counts as missing evidence." in page
+    assert b"Evidence of commit abc123." in page
 
 
 def test_a_quick_job_loads_no_library_to_print():

@@ -7,11 +7,15 @@ import pytest
 from markdown_it import MarkdownIt
 
 from pinmatrix.formats.runs import Result
-from pinmatrix.report.formats import FORMATS
+from pinmatrix.report import output
 from pinmatrix_suite.judge.findings import Finding
 from pinmatrix_suite.protocol.cells import Cell, Leg
 
 HOSTILE = "<img src=x> a|b `c` **d** [bold red]e[/] \x1b[31m \x00 [f](g) & @user"
+
+
+def rendered(form, result):
+    return output.render(result, form).decode()
 
 
 def leg(group, **features):
@@ -31,7 +35,7 @@ def result():
 
 
 def test_the_terminal_shows_escapes_and_markup_as_text(result):
-    shown = FORMATS["terminal"](result)
+    shown = rendered("terminal", result)
     assert "\x1b" not in shown
     assert "[bold red]e[/] \\x1b[31m" in shown
     assert shown.index("gained") < shown.index("same")
@@ -39,20 +43,20 @@ def test_the_terminal_shows_escapes_and_markup_as_text(result):
 
 def test_many_groups_and_long_names_fit_80_columns():
     cells = {"a.rather.long.feature.id.that.goes.on.and.on": Cell("unsupported", "word " * 90)}
-    shown = FORMATS["terminal"](Result(legs=[leg(f"group-{n}", **cells) for n in range(9)]))
+    shown = rendered("terminal", Result(legs=[leg(f"group-{n}", **cells) for n in range(9)]))
     assert max(map(len, shown.splitlines())) <= 80
     assert all(f"group-{n}  " in shown or f"group-{n}\n" in shown for n in range(9))
 
 
 def test_values_that_differ_are_differences():
     legs = [leg(name, sample=Cell("supported", value=v)) for name, v in (("a", 1.0), ("b", 0.5))]
-    shown = FORMATS["terminal"](Result(legs=legs))
+    shown = rendered("terminal", Result(legs=legs))
     assert "differences" in shown
     assert "b: 0.5" in shown
 
 
 def test_markdown_renders_no_markup_of_the_users(result):
-    page = MarkdownIt("commonmark").enable("table").render(FORMATS["markdown"](result))
+    page = MarkdownIt("commonmark").enable("table").render(rendered("markdown", result))
     assert not any(tag in page for tag in ("<img", "<a ", "<strong>d", "\x1b"))
     row = next(each for each in page.split("<tr>") if "t.py::test" in each and "<td>" in each)
     assert row.count("<td>") == 3
@@ -60,7 +64,7 @@ def test_markdown_renders_no_markup_of_the_users(result):
 
 
 def test_junit_passes_only_what_is_supported(result):
-    root = ElementTree.fromstring(FORMATS["junit"](result))
+    root = ElementTree.fromstring(rendered("junit", result))
     assert [root.get(total) for total in ("tests", "failures", "skipped")] == ["7", "1", "3"]
     passed = {(c.get("classname"), c.get("name")) for c in root.iter("testcase") if not len(c)}
     assert passed == {("old.cpu", "same"), ("new.cpu", "same"), ("new.cpu", "gained")}
@@ -68,7 +72,7 @@ def test_junit_passes_only_what_is_supported(result):
 
 def test_junit_has_an_error_for_missing_evidence():
     finding = Finding(kind="no evidence", exit_code=3, text="install failed", group="old")
-    root = ElementTree.fromstring(FORMATS["junit"](Result(legs=[], findings=[finding])))
+    root = ElementTree.fromstring(rendered("junit", Result(legs=[], findings=[finding])))
     assert root.get("errors") == "1"
 
 

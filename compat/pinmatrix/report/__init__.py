@@ -1,1 +1,1 @@
-"""Shows a result. These modules see the model alone."""
+"""Shows a result: a job's page turns it into a document, and a format's renderer writes that."""

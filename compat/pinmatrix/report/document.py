@@ -1,14 +1,11 @@
-"""The document model. A page says in these blocks what a result shows, and knows no format.
-
-Every text in a block is plain text: it is the renderer that escapes it.
-"""
+"""The document model. Every text in it is plain text: it is the renderer that escapes it."""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from pinmatrix_suite.protocol.events import Verdict
 
-Style = Verdict | Literal["", "flaky", "code", "strong", "dim", "warning", "error"]
+Style = Verdict | Literal["", "flaky", "code", "strong", "dim", "note", "warning", "error"]
 
 
 class Span(NamedTuple):
@@ -21,11 +18,8 @@ class Span(NamedTuple):
 Words = str | Span | list[str | Span]
 
 
-class Paragraph(NamedTuple):
+class Paragraph(Span):
     """Prose, or with a style a note. A terminal wraps it."""
-
-    text: str
-    style: Style = ""
 
 
 class Item(NamedTuple):
@@ -40,18 +34,57 @@ class Diagnostic(Item):
 
 
 class Verbatim(NamedTuple):
-    """Lines that keep their layout."""
+    """Lines that keep their layout. A terminal puts `margin` before each."""
 
     text: str
-    indent: int = 0
+    margin: str = ""
+
+
+class Table(NamedTuple):
+    """A terminal lists `most_in_terminal` rows, with no head. With 0 it leaves the table out."""
+
+    head: Sequence[str]
+    rows: Sequence[Sequence[Words]]
+    most_in_terminal: int = 100
+
+
+class Grid(NamedTuple):
+    """The matrix as text, for a figure's `instead`. A row is a name, verdicts and remarks."""
+
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[tuple[str, list[Span], list[str]]]
+
+
+class Figure(NamedTuple):
+    """What only HTML can show, from the template of this name. The others show `instead`."""
+
+    name: str
+    data: object
+    instead: Sequence["Block"] = ()
+
+
+class Headline(NamedTuple):
+    """The answer. It opens a page, and ends a terminal's output, where that leaves the eye."""
+
+    text: str
+    exit_code: int
+    notes: Sequence["Block"] = ()
 
 
 class Section(NamedTuple):
+    """A document, or a part of one. A terminal puts the urgent parts last, by the headline."""
+
     title: str
     blocks: Sequence["Block"]
+    headline: Headline | None = None
+    summary: str = ""
+    anchor: str = ""
+    is_folded: bool = False
+    is_urgent: bool = False
 
 
-Block = Paragraph | Item | Verbatim | Section
+Block = Paragraph | Item | Verbatim | Table | Grid | Figure | Section
 
 
 def spans(words: Words) -> list[Span]:

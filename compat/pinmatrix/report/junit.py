@@ -3,16 +3,18 @@
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from pinmatrix.formats.runs import Result
-from pinmatrix.report.text import printable, rerun, subject
+from pinmatrix.report.text import hint, log, printable, rerun, subject
 from pinmatrix_suite.judge.findings import Exit, Finding
 from pinmatrix_suite.protocol.cells import Cell, Leg
 
 # Later failures keep their message and their rerun command.
 _MOST_LOGS = 2000
+_TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
 def render(result: Result) -> str:
-    failures = {(f.group, f.hardware, f.feature): f for f in result.findings if f.exit_code}
+    # Of two findings on one cell, its test case gets the graver, which comes first.
+    failures = {(f.group, f.hardware, f.feature): f for f in result.findings[::-1] if f.exit_code}
     root = Element("testsuites", name="pinmatrix")
     placed: set[int] = set()
     for leg in result.legs:
@@ -25,17 +27,9 @@ def render(result: Result) -> str:
         suite = SubElement(root, "testsuite", name="run")
         for finding in rest:
             name = printable(subject(finding) or finding.kind)
-            _failure(
-                SubElement(suite, "testcase", classname="run", name=name), finding, finding.hint
-            )
+            _failure(SubElement(suite, "testcase", classname="run", name=name), finding)
     for element in (*root, root):
-        totals = {
-            "tests": "testcase",
-            "failures": "failure",
-            "errors": "error",
-            "skipped": "skipped",
-        }
-        for total, tag in totals.items():
+        for total, tag in _TOTALS.items():
             element.set(total, str(sum(1 for _ in element.iter(tag))))
     indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'
@@ -48,13 +42,13 @@ def _case(
     case = SubElement(suite, "testcase", classname=classname, name=printable(name))
     case.set("time", str(cell.seconds))
     if finding:
-        _failure(case, finding, f"{cell.log * with_log}\nrerun: {rerun(leg, name)}")
+        _failure(case, finding, f"{log(cell) if with_log else ''}\nrerun: {rerun(leg, name)}")
     elif cell.verdict != "supported":
         message = printable(f"{cell.verdict}: {cell.detail}")
         SubElement(case, "skipped", type=cell.verdict, message=message)
 
 
-def _failure(case: Element, finding: Finding, body: str) -> None:
+def _failure(case: Element, finding: Finding, body: str = "") -> None:
     tag = "failure" if finding.exit_code == Exit.FAILED else "error"
     element = SubElement(case, tag, type=finding.kind, message=printable(finding.text))
-    element.text = printable(body.strip())
+    element.text = printable(f"{body}\n{hint(finding)}".strip())

@@ -1,94 +1,111 @@
-"""The result as GitHub-flavoured Markdown, for a pull request, a job summary or a manual."""
+"""A document as GitHub-flavoured Markdown, for a pull request, a job summary or a manual."""
 
+import html
 import re
-from collections.abc import Iterable, Iterator
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 
-from pinmatrix.formats.runs import Result
-from pinmatrix.report import table, text
+from pinmatrix.report import document as doc
+from pinmatrix.report import text
 
-_MOST_FINDINGS = 100
-_LONGEST_FINDING = 1000
-# GitHub drops a job summary of more than 1 MiB.
-_BYTES_OF_ROWS = 700_000
-
-
-def escaped(words: str) -> str:
-    """Text that stays text in a paragraph or a table cell, and mentions nobody."""
-    line = " ".join(text.printable(words).split())
-    line = line.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    line = re.sub(r"[\\`*\[\]|~$]|(?<!\w)_|_(?![a-zA-Z0-9])|^[#+=-]", r"\\\g<0>", line)
-    return re.sub(r"(?<!\w)@(?=\w)", "@<!-- -->", line)
+# In bytes. GitHub refuses a description or a comment over 65,536, and drops a summary over 1 MiB.
+PULL_REQUEST = 60_000
+JOB_SUMMARY = 1_000_000
 
 
-def code(words: str) -> str:
-    """A code span. In a table, pass it through `table_row`."""
-    line = text.printable(words).replace("\n", " ")
-    fence = "`" * (max(map(len, re.findall(r"`+", line)), default=0) + 1)
-    return f"{fence} {line} {fence}" if "`" in line else f"`{line}`"
+def render(document: doc.Section, room: int = JOB_SUMMARY) -> str:
+    """Cuts the longest tables until the page fits its room, and those that are folded first."""
+    most = room // 100
+    while True:
+        page = "\n\n".join(_section(document, 1, most)) + "\n"
+        if len(page.encode(errors="replace")) <= room or most == 1:
+            return page
+        most = max(1, most * 3 // 4)
 
 
-def table_row(cells: Iterable[str]) -> str:
-    """A row of cells that are already Markdown."""
+def _section(section: doc.Section, depth: int, most: int) -> Iterator[str]:
+    title = text.joined(section.title, section.summary, by=": ")
+    if section.is_folded:
+        # Markdown is not read inside a summary, so this needs HTML's escapes alone.
+        yield f"<details><summary>{html.escape(text.one_line(title))}</summary>"
+        yield from _blocks(section.blocks, depth, max(1, most // 3))
+        yield "</details>"
+        return
+    if title:
+        yield f"{'#' * depth} {_escaped(title)}"
+    if headline := section.headline:
+        yield f"**{_escaped(headline.text)}**"
+        yield from _blocks(headline.notes, depth, most)
+    yield from _blocks(section.blocks, depth, most)
+
+
+def _blocks(blocks: Sequence[doc.Block], depth: int, most: int) -> Iterator[str]:
+    for is_list, run in groupby(blocks, lambda block: isinstance(block, doc.Item)):
+        parts = [part for block in run for part in _block(block, depth, most)]
+        yield from ["\n".join(parts)] if is_list else parts
+
+
+def _block(block: doc.Block, depth: int, most: int) -> Iterator[str]:
+    match block:
+        case doc.Section():
+            yield from _section(block, depth + 1, most)
+        case doc.Paragraph():
+            yield _inline(block).strip()
+        case doc.Item(words, blocks):
+            inside = textwrap.indent("\n\n".join(_blocks(blocks, depth, most)), "  ")
+            gap = "\n" if inside.startswith("  - ") else "\n\n"
+            yield text.joined(f"- {_inline(words).strip()}", inside, by=gap)
+        case doc.Verbatim(words):
+            fence = _fence(words, 3)
+            yield f"{fence}\n{text.printable(words)}\n{fence}"
+        case doc.Table(head, rows):
+            yield from _table(head, (map(_inline, row) for row in rows[:most]), len(rows) - most)
+        case doc.Grid(title, columns, lines):
+            yield f"{'#' * (depth + 1)} {_escaped(title)} ({_escaped(', '.join(columns))})"
+            cells = (
+                [_code(name), *map(_inline, words), "<br>".join(map(_escaped, remarks))]
+                for name, words, remarks in lines[:most]
+            )
+            yield from _table(["Feature", *columns, "Notes"], cells, len(lines) - most)
+        case doc.Figure():
+            yield from _blocks(block.instead, depth, most)
+
+
+def _table(head: Sequence[str], rows: Iterable[Iterable[str]], left_out: int) -> Iterator[str]:
+    yield "\n".join([_row(map(_escaped, head)), f"|{'---|' * len(head)}", *map(_row, rows)])
+    if left_out > 0:
+        yield text.more(left_out)
+
+
+def _row(cells: Iterable[str]) -> str:
     return "| " + " | ".join(re.sub(r"(?<!\\)\|", r"\\|", cell) for cell in cells) + " |"
 
 
-def table_head(titles: Iterable[str]) -> str:
-    titles = list(map(escaped, titles))
-    return f"{table_row(titles)}\n|{'---|' * len(titles)}"
+def _inline(words: doc.Words) -> str:
+    parts = []
+    for span in doc.spans(words):
+        if span.style == "code" and span.text:
+            parts.append(_code(span.text))
+        elif span.style in ("strong", "error", "broken", "flaky"):
+            parts.append(f"**{_escaped(span.text)}**")
+        else:
+            parts.append(_escaped(span.text))
+    return "".join(parts)
 
 
-def render(result: Result) -> str:
-    parts = [f"**{escaped(text.outcome(result))}**", *map(escaped, text.notes(result))]
-    parts += [*_findings(result), *tables(result), "## Legs", legs(result)]
-    return "\n\n".join(["# Compatibility matrix", *parts]) + "\n"
+def _escaped(words: str) -> str:
+    """Text that stays text in a paragraph or a table cell, and mentions nobody."""
+    line = html.escape(re.sub(r"\s+", " ", text.printable(words)), quote=False)
+    line = re.sub(r"[\\`*\[\]|~$]|(?<!\w)_|_(?![a-zA-Z0-9])|(^|(?<=^ ))[#+=-]", r"\\\g<0>", line)
+    return re.sub(r"(?<!\w)@(?=\w)", "@<!-- -->", line)
 
 
-def tables(result: Result) -> Iterator[str]:
-    room = _BYTES_OF_ROWS
-    for section in table.sections(result):
-        lines = []
-        for row in section.rows:
-            if room <= 0:
-                break
-            lines.append(_row(row, section.groups))
-            room -= len(lines[-1].encode())
-        yield f"## {section.title} ({escaped(', '.join(section.groups))})"
-        if lines:
-            yield "\n".join([table_head(["Feature", *section.groups, "Notes"]), *lines])
-        if left := len(section.rows) - len(lines):
-            yield f"{left} more rows do not fit here; `--format html` has them all."
+def _code(words: str) -> str:
+    line, fence = text.printable(words).replace("\n", " "), _fence(words, 1)
+    return f"{fence} {line} {fence}" if "`" in line else f"`{line}`"
 
 
-def _row(row: table.Row, groups: Iterable[str]) -> str:
-    words = [text.verdict(row.cells[group]) for group in groups]
-    verdicts = [f"**{each}**" if each in ("broken", "flaky") else each for each in words]
-    notes = "<br>".join(escaped(remark[:200]) for remark in row.remarks())
-    return table_row([code(row.feature), *verdicts, notes])
-
-
-def legs(result: Result) -> str:
-    lines = [table_head(["Group", "Hardware", "Cells", "Environment"])]
-    for leg in result.legs:
-        about = "; ".join(filter(None, (text.fingerprint(leg), leg.reason)))
-        lines.append(
-            table_row(map(escaped, (text.heading(leg), leg.hardware, text.counts(leg), about)))
-        )
-    return "\n".join(lines)
-
-
-def _findings(result: Result) -> Iterator[str]:
-    by_name = {(leg.group, leg.hardware): leg for leg in result.legs}
-    failures = [finding for finding in result.findings if finding.exit_code]
-    lines = []
-    for finding in failures[:_MOST_FINDINGS]:
-        about = f" {code(subject)}" if (subject := text.subject(finding)) else ""
-        lines.append(f"- **{finding.kind}**{about}: {escaped(finding.text[:_LONGEST_FINDING])}")
-        lines += [f"  - hint: {escaped(finding.hint)}"] if finding.hint else []
-        leg = by_name.get((finding.group or "", finding.hardware or "cpu"))
-        lines += [f"  - log: {code(leg.log)}"] if leg and leg.log else []
-        if leg and finding.feature in leg.features:
-            lines.append(f"  - rerun: {code(text.rerun(leg, finding.feature))}")
-    if len(failures) > _MOST_FINDINGS:
-        lines.append(f"- and {len(failures) - _MOST_FINDINGS} more")
-    if lines:
-        yield from ("## Failures", "\n".join(lines))
+def _fence(words: str, least: int) -> str:
+    """More backticks than the words have in a row."""
+    return "`" * max([least, *(len(run) + 1 for run in re.findall(r"`+", words))])

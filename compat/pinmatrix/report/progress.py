@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Self
 
-from pinmatrix.report.text import printable
+from pinmatrix.report.text import joined, printable
 from pinmatrix_suite.protocol.events import Event
 
 if TYPE_CHECKING:
@@ -27,9 +27,7 @@ class _State:
 
     def __str__(self) -> str:
         count = f"{len(self.done)}/{len(self.checks)} checks" if self.checks else ""
-        return ", ".join(
-            filter(None, (self.stage, count, (self.broken and f"{self.broken} broken") or ""))
-        )
+        return joined(self.stage, count, f"{self.broken} broken" if self.broken else "")
 
 
 class Progress:

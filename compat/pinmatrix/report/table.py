@@ -6,9 +6,10 @@ from functools import cached_property
 
 from pinmatrix.formats.runs import Result
 from pinmatrix.report import text
+from pinmatrix.report.document import Grid, Span
 from pinmatrix_suite.judge import compare
 from pinmatrix_suite.protocol.cells import Cell, is_feature
-from pinmatrix_suite.protocol.events import Hardware
+from pinmatrix_suite.protocol.events import SKIPPED, Hardware
 
 # Above this many, the rows of one area that are supported everywhere become one row.
 _FOLD_ABOVE = 25
@@ -35,18 +36,17 @@ class Row:
 
     def remarks(self) -> list[str]:
         """What lies behind the verdicts: each cause, or the values that differ."""
-        said: dict[str, list[str]] = {}
-        for group, cell in self.cells.items():
-            if cell.flaky:
-                said.setdefault(text.both_runs(cell), []).append(group)
-            elif cell.verdict in ("broken", "unsupported") or cell.cause == "skipped":
-                said.setdefault(cell.detail, []).append(group)
-        return self.values() + _by_groups(said)
+        said = [
+            (text.detail(cell), group)
+            for group, cell in self.cells.items()
+            if cell.flaky or cell.verdict in ("broken", "unsupported") or cell.cause == SKIPPED
+        ]
+        return [text.cut(remark, 200) for remark in self.values() + _by_groups(said)]
 
     def values(self) -> list[str]:
         """Each group's value, where nothing else differs."""
         ran = {group: cell for group, cell in self.cells.items() if cell.verdict != "not-run"}
-        said: dict[str, list[str]] = {}
+        said = []
         if all(cell.verdict == "supported" for cell in ran.values()) and self.differs:
             first, *others = ran.values()
             other = next(cell for cell in others if compare.change(first, cell))
@@ -54,23 +54,15 @@ class Row:
             for group, cell in ran.items():
                 part = one if cell is first else two if cell is other else None
                 shown = f"{where} = {compare.brief(part)}" if where and part is not None else ""
-                said.setdefault(shown or compare.brief(cell.value), []).append(group)
+                said.append((shown or compare.brief(cell.value), group))
         return _by_groups(said)
 
 
-def _by_groups(said: dict[str, list[str]]) -> list[str]:
-    lines = [f"{', '.join(groups)}: {remark}" for remark, groups in said.items()]
+def _by_groups(said: list[tuple[str, str]]) -> list[str]:
+    by_words = text.grouped(said).items()
+    lines = [f"{', '.join(groups)}: {' '.join(words.split())}" for words, groups in by_words]
     more = len(lines) - _MOST_REMARKS
-    return lines[:_MOST_REMARKS] + [f"and {more} more"] * (more > 0)
-
-
-@dataclass(frozen=True)
-class Section:
-    """Rows that have cells in the same groups, so that no column is empty."""
-
-    title: str
-    groups: tuple[str, ...]
-    rows: list[Row]
+    return lines if more <= 0 else [*lines[:_MOST_REMARKS], f"and {more} more"]
 
 
 def rows(result: Result) -> list[Row]:
@@ -84,18 +76,17 @@ def rows(result: Result) -> list[Row]:
     return [found[key] for key in sorted(found)]
 
 
-def sections(result: Result) -> list[Section]:
-    grouped: dict[tuple[bool, Hardware, tuple[str, ...]], list[Row]] = {}
-    for row in rows(result):
-        grouped.setdefault((not row.differs, row.hardware, tuple(row.cells)), []).append(row)
-    return [
-        Section(
-            hardware.upper() + ("" if same else ": differences"),
-            groups,
-            _folded(members) if same else members,
-        )
-        for (same, hardware, groups), members in sorted(grouped.items(), key=lambda each: each[0])
-    ]
+def grids(result: Result) -> list[Grid]:
+    """Rows share a grid if they have cells in the same groups, so that no column is empty."""
+    alike = text.grouped(((not r.differs, r.hardware, tuple(r.cells)), r) for r in rows(result))
+    found = []
+    for (same, hardware, groups), members in sorted(alike.items()):
+        lines = []
+        for row in _folded(members) if same else members:
+            verdicts = [Span(word, word) for word in map(text.verdict, row.cells.values())]
+            lines.append((row.feature, verdicts, row.remarks()))
+        found.append(Grid(hardware.upper() + ("" if same else ": differences"), groups, lines))
+    return found
 
 
 def _folded(members: list[Row]) -> list[Row]:

@@ -1,141 +1,158 @@
-"""The result for a terminal. Every verdict is a word; colour only repeats it."""
+"""A document for a terminal. Every verdict is a word; colour only repeats it."""
 
+import shutil
+import sys
 import textwrap
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterator
 
 from rich.cells import cell_len
-from rich.console import Console
-from rich.segment import Segment, Segments
-from rich.text import Text
 
-from pinmatrix.formats.runs import Result
-from pinmatrix.report import table, text
-from pinmatrix_suite.judge.findings import Finding
-from pinmatrix_suite.protocol.cells import Leg
+from pinmatrix.report import document as doc
+from pinmatrix.report import text
+from pinmatrix.report.document import Span
 
-_STYLES = {
+_COLOURS: dict[doc.Style, str] = {
     "supported": "green",
     "unsupported": "yellow",
     "broken": "bold red",
     "flaky": "magenta",
     "not-run": "dim",
+    "strong": "bold",
+    "dim": "dim",
+    "note": "cyan",
+    "warning": "yellow",
+    "error": "bold red",
 }
 _LEAST_NAME_WIDTH = 26
-_MOST_FINDINGS = 50
-_LOG_LINES = 12
+
+Line = list[Span]
 
 
-def show(result: Result, console: Console) -> None:
-    # Console.print lays out each line that it is given, which is slow for 100,000 of them.
-    pending = lines(result, console.width)
-    while batch := list(islice(pending, 1000)):
-        parts = (part for line in batch for part in _segments(line, console))
-        console.print(Segments(parts), soft_wrap=True)
+def show(document: doc.Section) -> None:
+    blocks = [each for each in document.blocks if not isinstance(each, doc.Diagnostic)]
+    lines = _lines(document._replace(blocks=blocks), min(shutil.get_terminal_size().columns, 120))
+    if any(span.style in _COLOURS for line in lines for span in line):
+        lines = _coloured(lines)
+    print(_plain(lines), end="", flush=True)
+    for each in document.blocks:
+        if isinstance(each, doc.Diagnostic):
+            print(text.printable(_plain([doc.spans(each.words)])), end="", file=sys.stderr)
 
 
-def _segments(line: Text, console: Console) -> Iterable[Segment]:
-    if line.spans and console.color_system:
-        return line.render(console, end="\n")
-    return Segment(line.plain, console.get_style(line.style or "none")), Segment.line()
+def render(document: doc.Section) -> str:
+    return _plain(_lines(document, 80))
 
 
-def render(result: Result) -> str:
-    return "".join(f"{line.plain}\n" for line in lines(result, 80))
+def _plain(lines: list[Line]) -> str:
+    return "".join("".join(span.text for span in line).rstrip() + "\n" for line in lines)
 
 
-def lines(result: Result, width: int) -> Iterator[Text]:
-    width = min(width, 120)
-    for section in table.sections(result):
-        for columns in _column_sets(section.groups, width):
-            yield from _section(section, columns, width)
-    for leg in result.legs:
-        yield from wrapped(f"{text.heading(leg)} on {leg.hardware}: {text.counts(leg)}", width)
-        if about := text.fingerprint(leg):
-            yield from wrapped(about, width, "  ", "dim")
-    legs = {(leg.group, leg.hardware): leg for leg in result.legs}
-    failures = [finding for finding in result.findings if finding.exit_code]
-    for number, finding in enumerate(failures[:_MOST_FINDINGS]):
-        its_leg = legs.get((finding.group or "", finding.hardware or "cpu"))
-        yield from _finding(finding, its_leg, width, with_log=number < 10)
-    yield Text()
-    if len(failures) > _MOST_FINDINGS:
-        yield Text(f"... and {len(failures) - _MOST_FINDINGS} more; --json has them all.")
-    for note in text.notes(result):
-        yield from wrapped(note, width, style="yellow")
-    yield from wrapped(
-        text.outcome(result), width, style="bold red" if result.exit_code else "bold"
-    )
+def _coloured(lines: list[Line]) -> list[Line]:
+    from rich.console import Console  # A job that has no colours starts sooner without it.
+
+    if (console := Console()).no_color or not console.color_system:
+        return lines
+    paint = {style: console.get_style(colour).render for style, colour in _COLOURS.items()}
+    return [[Span(paint.get(span.style, str)(span.text)) for span in line] for line in lines]
 
 
-def _column_width(group: str) -> int:
-    return max(len(group), len("unsupported")) + 2
+def _lines(document: doc.Section, width: int) -> list[Line]:
+    """An empty line sets blocks apart, so one is enough, and the top needs none."""
+    lines: list[Line] = []
+    for line in _block(document._replace(title=""), width):
+        if line or (lines and lines[-1]):
+            lines.append(line)
+    return lines
 
 
-def _column_sets(groups: tuple[str, ...], width: int) -> Iterator[list[str]]:
-    """As many groups as fit side by side."""
-    columns: list[str] = []
-    for group in groups:
-        if columns and sum(map(_column_width, [*columns, group])) > width - _LEAST_NAME_WIDTH:
+def _block(block: doc.Block, width: int, indent: str = "") -> Iterator[Line]:
+    match block:
+        case doc.Section():
+            yield from _section(block, width)
+        case doc.Paragraph(words, style):
+            yield from _wrapped(words, width, indent, style)
+        case doc.Item(words, blocks):
+            yield [Span(indent), *map(_on_one_line, doc.spans(words))]
+            for each in blocks:
+                yield from _block(each, width, f"{indent}  ")
+        case doc.Verbatim(words, margin):
+            lines = [indent + margin + line for line in text.printable(words).split("\n")]
+            if indent:  # Within an item it is an excerpt. By itself it is there to be copied.
+                yield from ([Span(text.cut(line.expandtabs(), width), "dim")] for line in lines)
+            else:
+                yield from ([], *([Span(line)] for line in lines))
+        case doc.Table() if block.most_in_terminal:
+            yield from _listing(block, width)
+        case doc.Grid():
+            for columns in _column_sets(block, width):
+                yield from _grid(block, columns, width)
+        case doc.Figure():
+            for each in block.instead:
+                yield from _block(each, width, indent)
+
+
+def _section(section: doc.Section, width: int) -> Iterator[Line]:
+    yield []
+    yield from _wrapped(text.joined(section.title, section.summary, by=": "), width, "", "strong")
+    for block in sorted(section.blocks, key=lambda each: getattr(each, "is_urgent", False)):
+        yield from _block(block, width)
+    if headline := section.headline:
+        yield from _section(doc.Section("", headline.notes), width)
+        yield [_on_one_line(Span(headline.text, "error" if headline.exit_code else "strong"))]
+
+
+def _listing(table: doc.Table, width: int) -> Iterator[Line]:
+    for row in table.rows[: table.most_in_terminal]:
+        first, *rest = (_on_one_line(span) for cell in row for span in doc.spans(cell))
+        line = [Span(f"  {span.text}", span.style) for span in (first, *rest) if span.text]
+        if len(_plain([line])) <= width:
+            yield line
+            continue
+        yield line[:1]
+        prose = text.joined(*(span.text for span in rest if span.style != "code"), by="; ")
+        yield from _wrapped(prose, width, "    ")
+        yield from ([Span(f"    {s.text}", "dim")] for s in rest if s.style == "code" and s.text)
+    if left := table.rows[table.most_in_terminal :]:
+        yield [Span(f"  {text.more(len(left))}", "dim")]
+
+
+def _column_sets(grid: doc.Grid, width: int) -> Iterator[dict[int, int]]:
+    """As many columns as fit side by side: the width of each, by its number."""
+    columns: dict[int, int] = {}
+    for number, title in enumerate(grid.columns):
+        own = max(len(title), len("unsupported")) + 2
+        if columns and sum(columns.values()) + own > width - _LEAST_NAME_WIDTH:
             yield columns
-            columns = []
-        columns.append(group)
+            columns = {}
+        columns[number] = own
     yield columns
 
 
-def _section(section: table.Section, columns: list[str], width: int) -> Iterator[Text]:
-    names = [_one_line(row.feature) for row in section.rows]
-    room = width - sum(map(_column_width, columns))
-    room = min(room, max(_LEAST_NAME_WIDTH, *map(cell_len, names)))
-    titles = "".join(f"  {_one_line(g)}".ljust(_column_width(g)) for g in columns)
-    yield Text((section.title.ljust(room) + titles).rstrip(), "bold")
-    for name, row in zip(names, section.rows, strict=True):
+def _grid(grid: doc.Grid, columns: dict[int, int], width: int) -> Iterator[Line]:
+    longest = max(cell_len(text.one_line(name)) for name, _, _ in grid.rows)
+    room = min(width - sum(columns.values()), max(_LEAST_NAME_WIDTH, longest))
+    titles = (f"  {text.one_line(grid.columns[n])}".ljust(own) for n, own in columns.items())
+    yield [Span(grid.title.ljust(room) + "".join(titles), "strong")]
+    for name, words, remarks in grid.rows:
+        name = text.one_line(name)
         if cell_len(name) > room:  # Whole, on a line of its own, so that it can be copied.
-            yield Text(name)
+            yield [Span(name)]
             name = ""
-        line = Text(name + " " * (room - cell_len(name)))
-        for group in columns:
-            verdict = text.verdict(row.cells[group])
-            line.append(f"  {verdict}".ljust(_column_width(group)), _STYLES[verdict])
-        line.rstrip()
-        yield line
-        for remark in row.remarks() if columns[0] == section.groups[0] else ():
-            yield from wrapped(_cut(" ".join(remark.split()), 2 * width - 30), width, "    ", "dim")
-    yield Text()
+        cells = (
+            Span(f"  {words[n].text}".ljust(own), words[n].style) for n, own in columns.items()
+        )
+        yield [Span(name + " " * (room - cell_len(name))), *cells]
+        for remark in remarks if 0 in columns else ():
+            yield from _wrapped(text.cut(remark, 2 * width - 30), width, "    ", "dim")
+    yield []
 
 
-def _finding(finding: Finding, leg: Leg | None, width: int, *, with_log: bool) -> Iterator[Text]:
-    yield Text()
-    title = _one_line(f"{finding.kind}: {text.subject(finding)}".removesuffix(": "))
-    yield Text(title, "bold green" if finding.kind == "improvement" else "bold red")
-    yield from wrapped(finding.text, width, "  ")
-    if finding.hint:
-        yield from wrapped(f"hint: {finding.hint}", width, "  ")
-    cell = leg.features.get(finding.feature or "") if leg else None
-    if cell and cell.verdict == "broken" and with_log:
-        for line in _excerpt(text.printable(cell.log)):
-            yield Text(_cut(f"  | {line.expandtabs()}".rstrip(), width), "dim")
-    if leg and leg.log:
-        yield Text(f"  log:   {_one_line(leg.log)}")
-    if leg and cell and finding.feature:
-        yield Text(f"  rerun: {_one_line(text.rerun(leg, finding.feature))}")
+def _on_one_line(span: Span) -> Span:
+    words = span.text if span.style == "code" else span.text.replace("\n", " ")
+    return Span(text.one_line(words), span.style)
 
 
-def _excerpt(log: str) -> list[str]:
-    """A crash's stack has the latest call first; pytest's traceback has it last."""
-    trace = [line for line in log.partition("\n--- ")[0].splitlines() if line.strip()]
-    return trace[:_LOG_LINES] if "most recent call first" in log else trace[-_LOG_LINES:]
-
-
-def _one_line(words: str) -> str:
-    return text.printable(words).replace("\n", "\\n")
-
-
-def _cut(line: str, width: int) -> str:
-    return line if len(line) <= width else f"{line[: width - 3]}..."
-
-
-def wrapped(words: str, width: int, indent: str = "", style: str = "") -> Iterator[Text]:
+def _wrapped(words: str, width: int, indent: str, style: doc.Style = "") -> Iterator[Line]:
     for line in textwrap.wrap(
         text.printable(words),
         width,
@@ -144,4 +161,4 @@ def wrapped(words: str, width: int, indent: str = "", style: str = "") -> Iterat
         break_long_words=False,
         break_on_hyphens=False,
     ):
-        yield Text(line, style)
+        yield [Span(line, style)]

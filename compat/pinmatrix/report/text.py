@@ -1,4 +1,4 @@
-"""Wording that every format shares, and the means to keep users' text as text."""
+"""Wording that pages and formats share, and the means to keep users' text as text."""
 
 import re
 from collections import Counter
@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from pinmatrix.base.errors import command
-from pinmatrix.formats.runs import Result
+from pinmatrix.report.document import Style
+from pinmatrix_suite.judge.compare import both_runs
 from pinmatrix_suite.judge.findings import Finding
-from pinmatrix_suite.protocol.cells import Cell, Leg
+from pinmatrix_suite.protocol.cells import Cell, CheckResult, Leg
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
@@ -20,7 +21,6 @@ _OUTCOMES = {
     2: "not judged: the settings are wrong",
     3: "evidence is missing",
 }
-_ACCEPTABLE = ("regression", "improvement", "changed cause", "changed value", "removed", "new")
 
 
 def printable(text: str) -> str:
@@ -28,9 +28,25 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
+def one_line(words: str) -> str:
+    return printable(words).replace("\n", "\\n")
+
+
+def cut(words: str, most: int) -> str:
+    return words if len(words) <= most else f"{words[: most - 3]}..."
+
+
+def more(count: int) -> str:
+    return f"... and {count} more; --json has them all."
+
+
 def joined(*parts: str | None, by: str = ", ") -> str:
     """The parts that are not empty."""
     return by.join(filter(None, parts))
+
+
+def tally(kinds: Iterable[str]) -> str:
+    return ", ".join(f"{number} {kind}" for kind, number in Counter(kinds).items())
 
 
 def counted(number: int, noun: str) -> str:
@@ -55,15 +71,14 @@ def heading(leg: Leg) -> str:
 
 
 def counts(leg: Leg) -> str:
-    found = Counter(map(verdict, leg.features.values()))
-    verdicts = ("supported", "unsupported", "broken", "flaky", "not-run")
-    return ", ".join(f"{found[each]} {each}" for each in verdicts if found[each]) or "no cells"
+    order = ("supported", "unsupported", "broken", "flaky", "not-run")
+    return tally(sorted(map(verdict, leg.features.values()), key=order.index)) or "no cells"
 
 
 def fingerprint(leg: Leg) -> str:
     host = f"on {leg.host}" if leg.host not in (None, "local") else ""
     reused = f"reused from {leg.reused}" if leg.reused else ""
-    return ", ".join(filter(None, (facts(leg.environment), host, reused)))
+    return joined(facts(leg.environment), host, reused)
 
 
 def pins(found: dict[str, Any]) -> list[str]:
@@ -83,56 +98,54 @@ def facts(found: dict[str, Any]) -> str:
     return ", ".join(parts + [f"{count} x {name}" for name, count in cards.items()])
 
 
-def verdict(cell: Cell) -> str:
+def verdict(cell: Cell) -> Style:
     return "flaky" if cell.flaky else cell.verdict
 
 
-def both_runs(cell: Cell) -> str:
-    """What makes a cell flaky."""
-    first = f"{cell.verdict}: {cell.detail}".removesuffix(": ")
-    return f"{first}; in another run, {cell.flaky}"
+def detail(cell: Cell) -> str:
+    return both_runs(cell) if cell.flaky else cell.detail
+
+
+def failing_checks(cell: Cell) -> list[CheckResult]:
+    """A test that is its cell's only check stands for itself."""
+    checks = cell.checks or [CheckResult("", cell.verdict, cell.detail, log=cell.log)]
+    return [check for check in checks if check.verdict == "broken"]
+
+
+def log(cell: Cell) -> str:
+    """The traceback of every failing check, under its name if there are several."""
+    if len(checks := failing_checks(cell)) < 2:
+        return cell.log
+    return "\n\n".join(f"=== {check.name}\n{check.log or check.detail}" for check in checks)
 
 
 def subject(finding: Finding) -> str:
-    leg = "/".join(filter(None, (finding.group, finding.hardware)))
-    return " ".join(filter(None, (leg, finding.feature)))
+    return joined(joined(finding.group, finding.hardware, by="/"), finding.feature, by=" ")
 
 
-def notes(result: Result) -> list[str]:
-    """What a reader must know besides the failures, in as few lines as say it."""
-    lines = []
-    if new := sum(f.kind == "new" and not f.exit_code for f in result.findings):
-        lines.append(f"{new} new {'cell has' if new == 1 else 'cells have'} no accepted verdict.")
-    if bare := [
-        subject(f) for f in result.findings if f.kind == "nothing accepted" and not f.exit_code
-    ]:
-        lines.append(
-            f"No accepted verdicts yet for {', '.join(bare)}: built-in checks only inform."
-        )
-    if bare or any(finding.kind in _ACCEPTABLE for finding in result.findings):
-        lines.append(f"To accept this run's verdicts: {command('accept')}")
-    if triage := Counter(finding.triage for finding in result.findings if finding.triage):
-        named = {"accepted": "already accepted"}
-        lines.append(f"Failures: {', '.join(f'{n} {named.get(k, k)}' for k, n in triage.items())}.")
-    absent: dict[tuple[str, str], list[str]] = {}
-    for leg in result.legs:
-        if leg.status == "not-run":
-            absent.setdefault((leg.hardware, leg.reason or ""), []).append(leg.group)
-    for (hardware, reason), groups in absent.items():
-        lines.append(f"{hardware.upper()} did not run for {', '.join(groups)}: {reason}.")
-    return lines
+def hint(finding: Finding) -> str:
+    """The judge's own hint, or else the command that settles this kind of finding."""
+    if finding.kind == "no longer runs" and not finding.hint:
+        return f"make it run again, or drop its verdict with `{command('accept', '--forget')}`"
+    if finding.kind == "changed check" and not finding.hint:
+        return f"they only inform until you run `{command('accept')}`"
+    return finding.hint
 
 
-def outcome(result: Result) -> str:
-    return ending(result.exit_code or 0, failures(result))
+def place(use: Any) -> str:
+    """The file and line of a scan's entry, with the cell if it is in a notebook."""
+    return f"{use.path}:{f'cell {use.cell}:' if use.cell else ''}{use.line}"
 
 
-def failures(result: Result) -> list[str]:
-    return [finding.kind for finding in result.findings if finding.exit_code]
+def evidence_of(*results: Any) -> list[str]:
+    """A line for each tree that these results or legs come from. There is none outside git."""
+    trees = dict.fromkeys((each.commit, each.dirty) for each in results if each.commit)
+    changes = {True: ", with uncommitted changes", False: ", unchanged", None: ""}
+    return [f"Evidence of commit {commit[:12]}{changes[dirty]}." for commit, dirty in trees]
 
 
-def ending(code: int, kinds: Iterable[str]) -> str:
-    detail = ", ".join(f"{kind}: {count}" for kind, count in Counter(kinds).items())
-    return (
-        f"{_OUTCOMES.get(code, 'failed').capitalize()} (exit {code}{'; ' * bool(detail)}{detail})."
-    )
+def ending(code: int, failures: Iterable[str], scope: str = "") -> str:
+    """The outcome in words, with the number of failures of each kind."""
+    detail = ", ".join(f"{kind}: {count}" for kind, count in Counter(failures).items())
+    outcome = _OUTCOMES.get(code, "failed").capitalize()
+    return f"{outcome}{scope} ({joined(f'exit {code}', detail, by='; ')})."

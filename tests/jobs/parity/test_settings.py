@@ -12,7 +12,7 @@ from pinmatrix.formats import parity_results
 from pinmatrix.formats.parity_results import CaseResult, ParityResult
 from pinmatrix.jobs.parity import cases, features, parity_settings
 from pinmatrix.pins.records import Target
-from pinmatrix.report import parity_page
+from pinmatrix.report import output
 from support import REPO
 
 
@@ -83,7 +83,8 @@ def test_the_gravest_status_decides(statuses, complete, code):
 def test_a_models_words_stay_text_in_markdown():
     case = case_of("ERROR", model="a|b`.onnx", detail="<img src=x> [link](y)\n# heading")
     about = {"created": "", "group": "g", "hardware": "cpu", "host": "local", "environment": {}}
-    text = parity_page.as_markdown(ParityResult(**about, problem=None, exit_code=1, cases=[case]))
+    result = ParityResult(**about, problem=None, exit_code=1, cases=[case])
+    text = output.render(result, "markdown").decode()
     assert "| `` a\\|b`.onnx `` |" in text
     assert "&lt;img src=x&gt; \\[link\\](y) # heading" in text
 

@@ -6,7 +6,7 @@ from pinmatrix.formats.comparisons import ApiChange, Comparison, Gap, Side, Upgr
 from pinmatrix.formats.verdict_files import Verdicts
 from pinmatrix.jobs.upgrade import package_diff
 from pinmatrix.jobs.upgrade.feature_diff import FeatureDiff
-from pinmatrix.report import upgrade_formats
+from pinmatrix.report import output
 from pinmatrix_suite.protocol.cells import Accepted, Cell, Leg
 from pinmatrix_suite.protocol.events import MISSING
 
@@ -68,7 +68,7 @@ def result(**fields):
 
 def test_a_long_page_still_fits_a_pull_request():
     changes = [ApiChange(f"lib.f{n}", "removed", "why " * 50, ours=n > 4000) for n in range(5000)]
-    page = upgrade_formats.as_markdown(result(api=changes))
+    page = output.render(result(api=changes), "markdown").decode()
     assert 40_000 < len(page) < 65_536
     assert page.index("lib.f4001") < page.index("<details>") < page.index("lib.f0")
     assert "more; --json has them all" in page
@@ -77,7 +77,7 @@ def test_a_long_page_still_fits_a_pull_request():
 def test_users_text_stays_text():
     words = "</details><img src=x> a|b @team [x](y) \x1b[2J"
     shown = result(api=[ApiChange("lib.f", "raises", words)], gaps=[Gap(words, words)])
-    page = upgrade_formats.as_markdown(shown)
+    page = output.render(shown, "markdown").decode()
     assert page.count("</details>") == 1
     assert not [each for each in ("<img", "a|b", "@team", "[x](y)", "\x1b") if each in page]
-    assert "\x1b" not in "".join(line.plain for line in upgrade_formats.as_lines(shown, 80))
+    assert b"\x1b" not in output.render(shown, "terminal")

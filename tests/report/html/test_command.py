@@ -1,15 +1,14 @@
 """`pinmatrix report`: the files that it takes, its exit code, and its size and speed."""
 
-import io
 import os
+import re
 from xml.etree import ElementTree
 
 import msgspec
 import pytest
-from rich.console import Console
 
 from pinmatrix.formats.runs import Result
-from pinmatrix.report import terminal
+from pinmatrix.report import output
 from pinmatrix_suite.protocol.cells import Cell, Leg
 from support import Sandbox
 
@@ -86,13 +85,23 @@ def test_no_format_passes_on_a_control_character(report, form):
         assert "\n::error" not in written
 
 
-def test_colour_changes_no_word():
+def test_colour_changes_no_word(capsys, monkeypatch):
     result = run({"a.b": Cell("broken", "[red]x"), "a.c": Cell("supported")})
-    console = Console(file=io.StringIO(), width=80, color_system="standard", record=True)
-    terminal.show(result, console)
-    assert "\x1b[32m  supported" in console.file.getvalue()
-    assert "\x1b[1mCPU" in console.file.getvalue()
-    assert console.export_text() == terminal.render(result)
+    for name, value in {
+        "FORCE_COLOR": "1",
+        "NO_COLOR": "",
+        "TERM": "xterm",
+        "COLUMNS": "80",
+    }.items():
+        monkeypatch.setenv(name, value)
+    output.show(result)
+    shown = capsys.readouterr().out
+    assert "\x1b[32m  supported" in shown
+    assert "\x1b[1mCPU" in shown
+    assert (
+        re.sub(r" *\x1b\[0m(?=\n)|\x1b\[[\d;]*m", "", shown)
+        == output.render(result, "terminal").decode()
+    )
 
 
 @pytest.fixture(scope="module")

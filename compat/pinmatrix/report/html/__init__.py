@@ -1,4 +1,4 @@
-"""The result as one HTML page that needs no network.
+"""A document as one HTML page that needs no network.
 
 The templates escape all that they are given. The matrix, which may have 100,000 cells, travels
 as JSON, and a script draws the part that is open.
@@ -6,49 +6,23 @@ as JSON, and a script draws the part that is open.
 
 import base64
 import hashlib
-from collections.abc import Sequence
 from pathlib import Path
 
 import jinja2
-import msgspec
 
-from pinmatrix.formats.runs import Result
 from pinmatrix.report import text
+from pinmatrix.report.document import Section, spans
 from pinmatrix.report.html import matrix, plot
 from pinmatrix.report.html.check_code import Sources
-from pinmatrix.report.html.parts import Comparison, Parity
 from pinmatrix_suite.judge import compare
 
 _ASSETS = Path(__file__).with_name("assets")
 _SCRIPTS = ("shared.js", "cell.js", "matrix.js")
 
 
-def render(
-    result: Result | None,
-    *,
-    outcome: str,
-    exit_code: int,
-    sources: Sources,
-    comparisons: Sequence[Comparison] = (),
-    parities: Sequence[Parity] = (),
-) -> str:
+def render(document: Section, sources: Sources | None = None) -> str:
+    """Without `sources`, the page shows no check's code."""
     style, script = _asset("page.css"), "\n".join(map(_asset, _SCRIPTS))
-    grid = matrix.of(result, sources) if result else None
-    page = _templates().get_template("page.html.jinja")
-    return page.render(
-        policy=_policy(style, script),
-        style=style,
-        script=script,
-        data=_embedded(grid),
-        result=result,
-        outcome=outcome,
-        exit_code=exit_code,
-        comparisons=comparisons,
-        parities=parities,
-    )
-
-
-def _templates() -> jinja2.Environment:
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_ASSETS),
         autoescape=True,
@@ -57,8 +31,10 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
         finalize=lambda value: text.printable(value) if type(value) is str else value,
     )
-    templates.globals.update(text=text, brief=compare.brief, Axis=plot.Axis)
-    return templates
+    templates.globals.update(text=text, spans=spans, brief=compare.brief, plot=plot, script=script)
+    templates.globals["matrix"] = lambda result: matrix.Matrix(result, sources).as_json()
+    page = templates.get_template("page.html.jinja")
+    return page.render(document=document, policy=_policy(style, script), style=style)
 
 
 def _asset(name: str) -> str:
@@ -76,8 +52,3 @@ def _policy(style: str, script: str) -> str:
         "base-uri 'none'; form-action 'none'; "
         "require-trusted-types-for 'script'; trusted-types 'none'"
     )
-
-
-def _embedded(data: object) -> str:
-    """With no `<`, nothing in it can end its script element or open a comment."""
-    return msgspec.json.encode(data).replace(b"<", b"\\u003c").decode()

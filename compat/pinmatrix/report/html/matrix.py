@@ -2,29 +2,19 @@
 
 import json
 import shlex
-from collections import defaultdict
 
+import msgspec
 from msgspec import Struct
 
 from pinmatrix.formats.runs import Result
 from pinmatrix.report import table, text
-from pinmatrix.report.html.check_code import Sources
-from pinmatrix_suite.judge.findings import Finding
-from pinmatrix_suite.protocol.cells import Cell, Leg
+from pinmatrix.report.html.check_code import Source, Sources
+from pinmatrix_suite.protocol.cells import Leg
 
 _LONGEST_TEXT = 20_000
 # For the logs of failures, and again for the others. A run in which everything fails must open.
 _LOG_BUDGET = 5_000_000
 _LOG_LEFT_OUT = "This page has no room for more logs. The result file has them all."
-
-
-class Column(Struct):
-    """A group. `legs` has the numbers of its legs in the result, by hardware."""
-
-    group: str
-    name: str
-    pin: str
-    legs: dict[str, int]
 
 
 class LegView(Struct):
@@ -33,6 +23,15 @@ class LegView(Struct):
     fingerprint: str
     rerun: str
     log: str
+
+
+class Column(Struct):
+    """A group, with its legs by hardware."""
+
+    group: str
+    name: str
+    pin: str
+    legs: dict[str, LegView]
 
 
 class CellView(Struct, array_like=True, gc=False):
@@ -67,65 +66,45 @@ class RowView(Struct, gc=False):
     cells: list[CellView | None]
 
 
-class Matrix(Struct):
-    columns: list[Column]
-    legs: list[LegView]
-    rows: list[RowView]
-    texts: list[str]
-
-
-def of(result: Result, sources: Sources) -> Matrix:
-    columns: dict[str, Column] = {}
-    for number, leg in enumerate(result.legs):
-        name = text.heading(leg)
-        column = columns.setdefault(
-            name, Column(text.printable(leg.group), text.printable(name), "", {})
-        )
-        column.pin = column.pin or text.printable(next(iter(text.pins(leg.environment)), ""))
-        column.legs[leg.hardware] = number
-    views = _Views(result, sources)
-    rows = [views.row(row, columns) for row in table.rows(result)]
-    rows.sort(key=lambda row: (row.hardware, row.area))
-    return Matrix(list(columns.values()), list(map(_leg, result.legs)), rows, views.texts)
-
-
-def _leg(leg: Leg) -> LegView:
-    rerun = text.rerun(leg, "FEATURE").removesuffix("FEATURE")
-    return LegView(*map(text.printable, (text.fingerprint(leg), rerun, leg.log or "")))
-
-
-class _Views:
-    def __init__(self, result: Result, sources: Sources) -> None:
-        self.legs = result.legs
+class Matrix:
+    def __init__(self, result: Result, sources: Sources | None) -> None:
         self.sources = sources
-        self.findings: dict[object, list[Finding]] = defaultdict(list)
-        for finding in result.findings:
-            self.findings[finding.group, finding.hardware, finding.feature].append(finding)
+        self.legs = {(text.heading(leg), leg.hardware): leg for leg in result.legs}
+        self.findings = text.grouped(((f.group, f.hardware, f.feature), f) for f in result.findings)
         self.texts = [""]
         self.numbers = {"": 0}
         self.log_room = dict.fromkeys((True, False), _LOG_BUDGET)
+        groups = text.grouped((text.heading(leg), leg) for leg in result.legs)
+        self.columns = list(map(_column, groups.values()))
+        self.rows = [self._row(row, list(groups)) for row in table.rows(result)]
+        self.rows.sort(key=lambda row: (row.hardware, row.area))
 
-    def row(self, row: table.Row, columns: dict[str, Column]) -> RowView:
+    def as_json(self) -> str:
+        """With no `<`, nothing in it can end its script element or open a comment."""
+        data = {"columns": self.columns, "rows": self.rows, "texts": self.texts}
+        return msgspec.json.encode(data).replace(b"<", b"\\u003c").decode()
+
+    def _row(self, row: table.Row, names: list[str]) -> RowView:
         cells = [
-            self._cell(self.legs[column.legs[row.hardware]], row.feature, row.cells[name])
-            if name in row.cells
-            else None
-            for name, column in columns.items()
+            self._cell(self.legs[name, row.hardware], row.feature) if name in row.cells else None
+            for name in names
         ]
         feature, area = text.printable(row.feature), text.printable(row.area)
         values = list(map(text.printable, row.values()))
         argument = shlex.quote(feature)
         return RowView(feature, argument, row.hardware, area, row.differs, values, cells)
 
-    def _cell(self, leg: Leg, feature: str, cell: Cell) -> CellView:
+    def _cell(self, leg: Leg, feature: str) -> CellView:
+        cell = leg.features[feature]
         findings = self.findings.get((leg.group, leg.hardware, feature), [])
-        detail = text.both_runs(cell) if cell.flaky else cell.detail
+        detail = text.detail(cell)
         said = [f"{each.kind}: {each.text}".removesuffix(f": {detail}") for each in findings]
-        source = self.sources.of(leg, feature, cell)
+        source = self.sources.of(leg, feature, cell) if self.sources else Source()
         value = "" if cell.value is None else json.dumps(cell.value, ensure_ascii=False)
         texts = (text.verdict(cell), detail, "\n".join(said), cell.cause, value, cell.title)
         fails = any(each.exit_code for each in findings)
-        numbers = map(self._number, (*texts, cell.source, *source, self._log(cell.log, fails)))
+        log = self._log(text.log(cell), fails)
+        numbers = map(self._number, (*texts, cell.source, *source, log))
         return CellView(cell.seconds, fails, *numbers)
 
     def _log(self, log: str, fails: bool) -> str:
@@ -139,6 +118,16 @@ class _Views:
             number = self.numbers[words] = len(self.texts)
             self.texts.append(text.printable(_shortened(words)))
         return number
+
+
+def _column(legs: list[Leg]) -> Column:
+    pins = [pin for leg in legs for pin in text.pins(leg.environment)] or [""]
+    views: dict[str, LegView] = {}
+    for leg in legs:
+        facts = (text.fingerprint(leg), text.rerun(leg, "FEATURE").removesuffix("FEATURE"), leg.log)
+        views[leg.hardware] = LegView(*(text.printable(fact or "") for fact in facts))
+    group, name, pin = map(text.printable, (legs[0].group, text.heading(legs[0]), pins[0]))
+    return Column(group, name, pin, views)
 
 
 def _shortened(words: str) -> str:

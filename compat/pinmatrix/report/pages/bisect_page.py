@@ -1,4 +1,5 @@
 from pinmatrix.formats.comparisons import BisectResult, Release
+from pinmatrix.report import text
 from pinmatrix.report.document import Item, Section
 from pinmatrix_suite.judge import compare
 
@@ -12,6 +13,7 @@ def page(result: BisectResult) -> Section:
         releases = span.first if span.first == span.last else f"{span.first} to {span.last}"
         ranges.append(Item(f"{releases}: {_state(span.verdict, span.value)}"))
     items = [
+        *map(Item, text.evidence_of(result)),
         Item(f"{result.feature} on {result.group}, by release of {result.package}:", tried),
         Item(f"Tried {len(result.tried)} of {len(result.releases)} releases.", ranges),
     ]

@@ -37,8 +37,8 @@ def _set_up(result: InitResult) -> Iterator[Block]:
             yield _snippet("To have nox sessions too, add to noxfile.py:", _NOX)
         yield Section("", [Item(f"Next: {command('lock')} && {command('run')}")])
     elif result.groups:
-        yield _snippet(f"This would be added to {result.file}:", result.tables, indent=0)
+        yield _snippet(f"This would be added to {result.file}:", result.tables, margin="")
 
 
-def _snippet(introduction: str, code: str, indent: int = 4) -> Section:
-    return Section("", [Item(introduction), Verbatim(code.rstrip(), indent)])
+def _snippet(introduction: str, code: str, margin: str = "    ") -> Section:
+    return Section("", [Item(introduction), Verbatim(code.rstrip(), margin)])

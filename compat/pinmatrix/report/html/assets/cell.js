@@ -8,7 +8,7 @@ function openCell(row, column, from) {
   const cell = row.cells[column];
   const text = (field) => textOf(cell, field);
   const group = data.columns[column];
-  const leg = data.legs[group.legs[row.hardware]];
+  const leg = group.legs[row.hardware];
   const seconds = cell[AT.seconds] ? ` · ${cell[AT.seconds]} s` : "";
   const close = make("button", { className: "close", ariaLabel: "Close", onclick: closeCell }, "✕");
   const cause = text("detail").includes(text("cause")) ? "" : `Recorded as: ${text("cause")}`;

@@ -183,10 +183,10 @@ function drawLegend() {
 // Turns each failure that names a cell into a button that opens it.
 function linkFailures() {
   const rows = new Map(data.rows.map((row) => [`${row.hardware} ${row.feature}`, row]));
-  for (const subject of document.querySelectorAll("[data-feature]")) {
-    const { group, hardware, feature } = subject.dataset;
-    const row = rows.get(`${hardware} ${feature}`);
-    const column = data.columns.findIndex((each) => each.group === group);
+  for (const subject of document.querySelectorAll("#failures .item > p > span + code")) {
+    const name = subject.textContent;
+    const column = data.columns.findIndex(({ group }) => name.startsWith(`${group}/`));
+    const row = rows.get(name.slice(data.columns[column]?.group.length + 1));
     if (!row?.cells[column]) continue;
     const button = make("button", { onclick: () => (markOpen(null), openCell(row, column, button)) });
     subject.replaceWith(button);

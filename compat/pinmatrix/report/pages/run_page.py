@@ -1,0 +1,135 @@
+from collections import Counter
+from collections.abc import Iterator
+
+from pinmatrix.base.errors import command
+from pinmatrix.formats.runs import Result
+from pinmatrix.report import table, text
+from pinmatrix.report.document import (
+    Block,
+    Figure,
+    Headline,
+    Item,
+    Paragraph,
+    Section,
+    Span,
+    Verbatim,
+)
+from pinmatrix_suite.judge.compare import listed
+from pinmatrix_suite.judge.findings import Finding
+from pinmatrix_suite.protocol.cells import Cell, Leg
+from pinmatrix_suite.protocol.events import MACHINE_NEEDS
+
+_MOST_FINDINGS = 100
+_MOST_WITH_LOGS = 10
+_MOST_CHECKS = 20
+_LOG_LINES = 12
+_ACCEPTABLE = ("regression", "improvement", "changed cause", "changed value", "removed", "new")
+# Where these only inform, the notes sum them up.
+_SUMMED_UP = ("new", "accepted", "not checked", "nothing accepted")
+
+
+def page(result: Result) -> Section:
+    """The failures, the features by groups, and the legs."""
+    failures = [each for each in result.findings if each.exit_code]
+    others = [f for f in result.findings if not f.exit_code and f.kind not in _SUMMED_UP]
+    parts = [
+        Section(
+            "Failures",
+            list(_findings(failures, result)),
+            anchor="failures",
+            is_folded=len(failures) > _MOST_WITH_LOGS,
+            is_urgent=True,
+        ),
+        Section("Features", [Figure("matrix", result, table.grids(result))], anchor="features"),
+        Section("Legs", [Figure("legs", result.legs, list(map(_leg, result.legs)))], anchor="legs"),
+        Section("Findings that only inform", list(_findings(others, result)), is_folded=True),
+    ]
+    code = result.exit_code or 0
+    notes = [Paragraph(line, "dim") for line in text.evidence_of(result, *result.legs)]
+    notes += [Paragraph(line, "warning") for line in _notes(result)]
+    answer = text.ending(code, [each.kind for each in failures], _scope(result))
+    headline = Headline(answer, code, notes)
+    return Section("Compatibility matrix", [part for part in parts if part.blocks], headline)
+
+
+def _scope(result: Result) -> str:
+    """What the outcome does not speak for."""
+    ran = [leg for leg in result.legs if leg.status != "not-run"]
+    covered = {leg.hardware for leg in ran}
+    limits = []
+    idle = text.grouped((leg.hardware, leg.group) for leg in result.legs if leg.status == "not-run")
+    for hardware, groups in idle.items():
+        some = f" for {listed(groups)}" if hardware in covered else ""
+        limits.append(f"{hardware.upper()} did not run{some}")
+    lacking = set()
+    for leg in ran:
+        for name, cell in leg.features.items():
+            if any(each.cause in MACHINE_NEEDS for each in cell.checks or (cell,)):
+                lacking.add(name)
+    if lacking:
+        limits.append(f"not run for a need of the machine: {listed(sorted(lacking), 3)}")
+    if chosen := result.selection.hardware:
+        limits.append(f"--hardware left out all but {chosen.upper()}")
+    if globs := {*result.selection.features, *(glob for leg in ran for glob in leg.only)}:
+        limits.append(f"--feature left out all but {listed(sorted(globs), 3)}")
+    is_on_one = len(covered) == 1 and (chosen or idle.keys() - covered)
+    return "; ".join([f" on {covered.pop().upper()}" if is_on_one else "", *limits])
+
+
+def _notes(result: Result) -> Iterator[str]:
+    """What a reader must know besides the failures, in as few lines as say it."""
+    informing = text.grouped((f.kind, text.subject(f)) for f in result.findings if not f.exit_code)
+    if new := len(informing.get("new", [])):
+        yield f"{new} new {'cell has' if new == 1 else 'cells have'} no accepted verdict."
+    if bare := ", ".join(informing.get("nothing accepted", [])):
+        yield f"No accepted verdicts yet for {bare}: built-in checks only inform."
+    if bare or any(finding.kind in _ACCEPTABLE for finding in result.findings):
+        yield f"To accept this run's verdicts: {command('accept')}"
+    if triage := Counter(finding.triage for finding in result.findings if finding.triage):
+        named = {"accepted": "already accepted"}
+        yield f"Failures: {', '.join(f'{n} {named.get(k, k)}' for k, n in triage.items())}."
+    idle = (((e.hardware, e.reason), e.group) for e in result.legs if e.status == "not-run")
+    for (hardware, reason), groups in text.grouped(idle).items():
+        yield f"{hardware.upper()} did not run for {', '.join(groups)}: {reason}."
+
+
+def _leg(leg: Leg) -> Item:
+    about = [Paragraph(facts, "dim")] if (facts := text.fingerprint(leg)) else []
+    return Item(f"{text.heading(leg)} on {leg.hardware}: {text.counts(leg)}", about)
+
+
+def _findings(findings: list[Finding], result: Result) -> Iterator[Block]:
+    legs = {(leg.group, leg.hardware): leg for leg in result.legs}
+    for number, finding in enumerate(findings[:_MOST_FINDINGS]):
+        leg = legs.get((finding.group or "", finding.hardware or "cpu"))
+        cell = leg.features.get(finding.feature or "") if leg else None
+        details: list[Block] = [Paragraph(text.cut(finding.text, 1000))]
+        if hint := text.hint(finding):
+            details.append(Paragraph(f"hint: {hint}"))
+        if cell and finding.exit_code and number < _MOST_WITH_LOGS:
+            details += _tracebacks(cell)
+        if leg and leg.log:
+            details.append(Item(["log:   ", Span(leg.log, "code")]))
+        if leg and cell and finding.feature:
+            details.append(Item(["rerun: ", Span(text.rerun(leg, finding.feature), "code")]))
+        is_bad = finding.exit_code and finding.kind != "improvement"
+        title: list[str | Span] = [Span(finding.kind, "error" if is_bad else "strong")]
+        if subject := text.subject(finding):
+            title += [": ", Span(subject, "code")]
+        yield Section("", [Item(title, details)])
+    if left := findings[_MOST_FINDINGS:]:
+        yield Item(text.more(len(left)))
+
+
+def _tracebacks(cell: Cell) -> Iterator[Block]:
+    checks = text.failing_checks(cell)
+    for check in checks[:_MOST_CHECKS]:
+        if len(cell.checks) > 1:
+            yield Item([Span(check.name, "code"), f": {text.cut(check.detail, 200)}"])
+        # A crash's stack has the latest call first; pytest's traceback has it last.
+        trace = [line for line in check.log.partition("\n--- ")[0].splitlines() if line.strip()]
+        trace = trace[:_LOG_LINES] if "most recent call first" in check.log else trace[-_LOG_LINES:]
+        if trace:
+            yield Verbatim("\n".join(text.cut(line, 200) for line in trace), "| ")
+    if left := checks[_MOST_CHECKS:]:
+        yield Item(text.more(len(left)))
