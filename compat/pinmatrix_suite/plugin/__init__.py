@@ -16,7 +16,7 @@ from pinmatrix_suite.leg.rounds import ROUND_VARIABLE
 from pinmatrix_suite.plugin import recording
 from pinmatrix_suite.protocol import markers
 from pinmatrix_suite.protocol.events import MACHINE_LACKS
-from pinmatrix_suite.ranks import Ranks
+from pinmatrix_suite.ranks import RankDiedError, Ranks
 
 if TYPE_CHECKING:
     from pinmatrix_suite.ranks.launcher import Launcher
@@ -75,6 +75,8 @@ def pytest_runtest_makereport(
     """Makes a declared refusal an expected failure."""
     report = yield
     if not report.failed or call.excinfo is None or call.when == "teardown":
+        return report
+    if call.excinfo.errisinstance(RankDiedError):  # A crash is no refusal, however it is worded.
         return report
     with suppress(markers.MarkerError):
         _, refusals = markers.feature_of(marks_of(item))

@@ -379,7 +379,7 @@ def test_under_the_matrix_a_refusal_is_unsupported_and_a_crash_is_broken(in_grou
         def test_refused(ranks):
             ranks(lambda rank: rank and sorted([], fused=True), 2)
 
-        @pytest.mark.feature("app.crashed", unsupported=(RuntimeError, "rank"))
+        @pytest.mark.feature("app.crashed", unsupported=(Exception, "rank"))
         def test_crashed(ranks):
             ranks(lambda rank: rank and os.kill(os.getpid(), 9), 2)
         """)
