@@ -93,6 +93,12 @@ def check_json_depth(data: bytes, path: Path) -> None:
     raise too_deep(shown(path))
 
 
+def check_version(where: str, version: int, newest: int) -> None:
+    if version > newest:
+        message = f"{where} has format version {version}; this pinmatrix reads up to {newest}"
+        raise PinmatrixError(message, hint="upgrade pinmatrix")
+
+
 class _Versioned(msgspec.Struct):
     schema_version: int
 
@@ -103,11 +109,7 @@ def read_stored(path: Path, kind: type[T], *, what: str, newest: int, hint: str 
     check_json_depth(text, path)
     try:
         version = msgspec.json.decode(text, type=_Versioned).schema_version
-        if version > newest:
-            raise PinmatrixError(
-                f"{shown(path)} has format version {version}; this pinmatrix reads up to {newest}",
-                hint="upgrade pinmatrix",
-            )
+        check_version(shown(path), version, newest)
         return msgspec.json.decode(text, type=kind)
     except msgspec.ValidationError as error:
         raise PinmatrixError(f"{shown(path)} is not {what}: {error}", hint=hint) from None

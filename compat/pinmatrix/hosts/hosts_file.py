@@ -42,11 +42,8 @@ def default() -> Path:
 
 def read(file: Path) -> dict[str, HostSettings]:
     document = files.read_toml(file)
-    if isinstance(version := document.get("version"), int) and version > VERSION:
-        raise PinmatrixError(
-            f"{shown(file)} has format version {version}; this pinmatrix reads up to {VERSION}",
-            hint="upgrade pinmatrix",
-        )
+    if isinstance(version := document.get("version"), int):
+        files.check_version(shown(file), version, VERSION)
     hosts = convert(document, _File, file, "").hosts
     for name, host in hosts.items():
         for key, fault, hint in _faults(name, host):
@@ -56,6 +53,7 @@ def read(file: Path) -> dict[str, HostSettings]:
 
 
 def _faults(name: str, host: HostSettings) -> list[tuple[str, str, str]]:
+    """Each one's key, what is wrong with it, and a hint."""
     faults = []
     if name.lower() == LOCAL or not name.strip():
         faults.append(("", "needs another name", f"`{LOCAL}` is this machine"))

@@ -47,7 +47,8 @@ class Link:
     ) -> None:
         self.host, self.root, self.log = host, root, log or Path(os.devnull)
         self.head: dict[str, Any] = host.request(root) | {"patience": host.patience}
-        self.mask = Mask(os.environ | self.head["env"], {*secret_names, *host.passed_names})
+        passed = self.head.get("passed", ())
+        self.mask = Mask(os.environ | self.head["env"], {*secret_names, *passed})
         # The files that the agent may ask for, by their digest.
         self.files: dict[str, Path] = {}
         self.inbox: queue.Queue[Event | None] = queue.Queue()

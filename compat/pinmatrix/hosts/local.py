@@ -37,11 +37,6 @@ class Host(ABC):
     def is_slurm(self) -> bool:
         return False
 
-    @property
-    def passed_names(self) -> Sequence[str]:
-        """The variables that are sent to it from here."""
-        return ()
-
     @abstractmethod
     def start(self) -> subprocess.Popen[bytes]:
         """Starts `bundle.STARTER` there."""

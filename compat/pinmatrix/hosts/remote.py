@@ -37,10 +37,6 @@ class RemoteHost(Host):
     def is_slurm(self) -> bool:
         return self.settings.slurm is not None
 
-    @property
-    def passed_names(self) -> tuple[str, ...]:
-        return self.settings.pass_env
-
     def start(self) -> subprocess.Popen[bytes]:
         python = self.settings.python
         if self.settings.ssh is None:
@@ -64,24 +60,26 @@ class RemoteHost(Host):
 
     def request(self, root: Path) -> dict[str, Any]:
         settings = self.settings
-        request = {
+        request: dict[str, Any] = {
             "cache": settings.cache or ("" if settings.ssh else str(cache_folder())),
             "uv_version": version("uv"),
             "passed": {name: os.environ[name] for name in settings.pass_env if name in os.environ},
             "env": settings.env | self.gpu_variables(),
         }
-        job = {
-            "options": settings.slurm,
-            "gpus": self.job_gpus,
-            "queue_timeout": settings.queue_timeout,
-            "command": [settings.python, *bundle.STARTER],
-            "bootstrap": bundle.bootstrap().decode(),
-        }
-        return request | ({"slurm": job, "tell_gpus": self.job_gpus > 0} if self.is_slurm else {})
+        if self.is_slurm:
+            request["tell_gpus"] = self.job_gpus > 0
+            request["slurm"] = {
+                "options": settings.slurm,
+                "gpus": self.job_gpus,
+                "queue_timeout": settings.queue_timeout,
+                "command": [settings.python, *bundle.STARTER],
+                "bootstrap": bundle.bootstrap().decode(),
+            }
+        return request
 
     def hint(self, said: str) -> str:
         by_hand = shlex.join(["ssh", *self.settings.ssh_options, self.settings.ssh or ""])
-        by_hand = f"`{by_hand}`" + f" in {self.folder}" * bool(self.settings.ssh_options)
+        by_hand = f"`{by_hand}` in {self.folder}" if self.settings.ssh_options else f"`{by_hand}`"
         hints = {
             "IDENTIFICATION HAS CHANGED": "ask the host's owner why its key changed; if it is "
             "right, remove the old one with `ssh-keygen -R`",

@@ -14,20 +14,13 @@ from pinmatrix.hosts import machines
 from pinmatrix.hosts.cuda_builds import Build
 from pinmatrix.hosts.local import Host, LocalHost
 from pinmatrix.hosts.machines import Fit, Machine
+from pinmatrix.hosts.remote import RemoteHost
 from pinmatrix.pins.records import Target
 from pinmatrix_suite.judge.findings import Exit
 from pinmatrix_suite.protocol.events import Hardware, Need, Problem
 
 # Slurm does the queueing. This only keeps below the logins that sshd lets start at once.
 _MOST_JOBS = 8
-
-
-@dataclass(frozen=True)
-class Route:
-    """The hosts that fit, best first, or why none does."""
-
-    hosts: list[Host] = field(default_factory=list)
-    reason: str = ""
 
 
 @dataclass(frozen=True)
@@ -38,40 +31,44 @@ class Survey:
     dead: list[Problem] = field(default_factory=list)
 
     @property
-    def reason(self) -> str:
-        if not self.dead and [type(fit.host) for fit in self.fits] == [LocalHost]:
-            return self.fits[0].lack
+    def hosts(self) -> list[Host]:
+        return [fit.host for fit in self.fits if fit.met]
+
+    @property
+    def lacks(self) -> str:
+        """What is wrong with each host, after its name."""
         lacks = [f"{fit.host.name}: {fit.lack}" for fit in self.fits if fit.lack]
         return "; ".join([*(problem.text for problem in self.dead), *lacks])
+
+    @property
+    def reason(self) -> str:
+        is_local = not self.dead and [type(fit.host) for fit in self.fits] == [LocalHost]
+        return self.fits[0].lack if is_local else self.lacks
 
 
 class Fleet:
     """The hosts of one job, and what is running on them. With `on`, that host takes every leg."""
 
     def __init__(self, root: Path, others: Sequence[Host] = (), on: Host | None = None) -> None:
-        self.root, self.stopping = root, threading.Event()
+        self.root, self.on, self.stopping = root, on, threading.Event()
         self.local = LocalHost(stopping=self.stopping)
         chosen = [on] if on else [self.local, *others]
         self.hosts = [replace(host, stopping=self.stopping) for host in chosen]
-        self.on = self.hosts[0] if on else None
         # Those of hosts that take no leg count too: a leg on this machine sees every variable.
-        self.passed_names = [name for host in (*others, *chosen) for name in host.passed_names]
+        remote = [host for host in (*others, on) if isinstance(host, RemoteHost)]
+        self.passed_names = [name for host in remote for name in host.settings.pass_env]
         self.cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 2
         self._machines: dict[str, Machine] = {}
         self._probing = threading.Lock()
         self._busy: Counter[tuple[str, Hardware]] = Counter()
         self._freed = threading.Condition()
 
-    def route(self, target: Target, hardware: Hardware, needs: Sequence[Need] = ()) -> Route:
+    def route(self, target: Target, hardware: Hardware, needs: Sequence[Need] = ()) -> Survey:
         """Raises if no host fits, and `--on` named one or one of them is dead."""
         survey = self.survey(target, hardware, needs)
-        if hosts := [fit.host for fit in survey.fits if fit.met]:
-            return Route(hosts)
-        if not (self.on or survey.dead):
-            return Route(reason=survey.reason)
-        message = f"no host can run this: {survey.reason}"
-        if self.on:
-            message = f"--on {self.on.name}: " + survey.reason.removeprefix(f"{self.on.name}: ")
+        if survey.hosts or not (self.on or survey.dead):
+            return survey
+        message = f"--on {survey.lacks}" if self.on else f"no host can run this: {survey.lacks}"
         hint = next((problem.hint for problem in survey.dead if problem.hint), "")
         raise PinmatrixError(message, hint=hint, code=Exit.NO_EVIDENCE)
 
@@ -114,14 +111,8 @@ class Fleet:
         return cores if host.is_slurm else max(1, cores // max(1, legs))
 
     @contextmanager
-    def reserve(self, host: Host, hardware: Hardware) -> Iterator[None]:
-        """Waits for a core, or for the host's GPUs."""
-        with self.first_free([host], hardware):
-            yield
-
-    @contextmanager
     def first_free(self, hosts: Sequence[Host], hardware: Hardware) -> Iterator[Host]:
-        """Reserves whichever of these has room first."""
+        """Waits for a core, or for the GPUs, on whichever of these has room first."""
         room = {host.name: self._room(host, hardware) for host in hosts}
 
         def free() -> list[Host]:
@@ -142,9 +133,8 @@ class Fleet:
             return _MOST_JOBS // 2  # For each kind of hardware.
         if hardware == "cuda":
             return 1
-        return (
-            self.cores if isinstance(host, LocalHost) else min(self.cores_of(host, 1), _MOST_JOBS)
-        )
+        cores = self.cores_of(host, 1)
+        return cores if isinstance(host, LocalHost) else min(cores, _MOST_JOBS)
 
     def _probe(self, host: Host) -> Machine:
         if isinstance(host, LocalHost) and os.name != "posix":

@@ -27,6 +27,8 @@ class _UnfitError(Exception):
 
 @dataclass
 class Attempts:
+    """`made` holds each try's host and what it saw there, in order."""
+
     planned: PlannedLeg
     needs: Sequence[Need]
     fleet: Fleet
@@ -47,12 +49,15 @@ class Attempts:
         tries: Counter[str] = Counter()
         if left:
             for problem in self.survey.dead:
-                self.emit({"event": "stage", "text": f"passing over {problem.text}"})
-            self.emit({"event": "stage", "text": "waiting"})
+                self._tell(f"passing over {problem.text}")
+            self._tell("waiting")
         while left and not self.fleet.stopping.is_set():
-            best = min((-fit.met, tries[fit.host.name]) for fit in left)
-            equals = [fit.host for fit in left if (-fit.met, tries[fit.host.name]) == best]
-            if best[1] and not retry.back_off(best[1], self.fleet.stopping):
+            # The hosts that meet the most needs and, of those, the ones tried least.
+            most = max(fit.met for fit in left)
+            best = [fit.host for fit in left if fit.met == most]
+            fewest = min(tries[host.name] for host in best)
+            equals = [host for host in best if tries[host.name] == fewest]
+            if fewest and not retry.back_off(fewest, self.fleet.stopping):
                 break
             with self.fleet.first_free(equals, hardware) as host:
                 tally = self._try(host)
@@ -63,7 +68,7 @@ class Attempts:
             if tries[host.name] == retry.TRIES or not any(map(retry.may_pass, problems)):
                 left = [fit for fit in left if fit.host.name != host.name]
             if left and problems and not self.fleet.stopping.is_set():
-                self.emit({"event": "stage", "text": f"trying again: {problems[-1].text}"})
+                self._tell(f"trying again: {problems[-1].text}")
         if tries:
             self.emit({"event": "done", "seconds": self.seconds})
         return self
@@ -82,7 +87,7 @@ class Attempts:
 
         if self.fleet.stopping.is_set():
             return None
-        self.emit({"event": "stage", "text": "starting" + f" on {host.name}" * (not is_local)})
+        self._tell("starting" if is_local else f"starting on {host.name}")
         try:
             tasks.stream(self._task(host), self.fleet.root, host, on_event, self.log)
         except _UnfitError as unfit:
@@ -93,6 +98,9 @@ class Attempts:
             self.seconds = round(self.seconds + time.monotonic() - started, 1)
         self.made.append((host.name, tally))
         return tally
+
+    def _tell(self, stage: str) -> None:
+        self.emit({"event": "stage", "text": stage})
 
     def _task(self, host: Host) -> tasks.Task:
         earned = len(self.planned.listed.checks) // _CHECKS_PER_WORKER

@@ -32,7 +32,8 @@ class Scheduler:
 
     def run(self, targets: Sequence[Target]) -> Result:
         done = self._attempt_all(self.planner.legs(targets), [])
-        done += self._attempt_all(self._discovered(done), done)
+        if self.planner.selection.hardware is None:
+            done += self._attempt_all(self._discovered(done), done)
         order = [target.name for target in targets]
         done.sort(key=lambda a: (order.index(a.planned.target.name), a.planned.job.hardware))
         legs = [self._leg(attempts, done) for attempts in done]
@@ -45,28 +46,23 @@ class Scheduler:
     def _discovered(self, done: list[Attempts]) -> list[PlannedLeg]:
         """CUDA legs for checks that only pytest's collection, on the CPU leg, brought to light."""
         planned = {attempts.planned.name for attempts in done}
-        return [
-            leg
-            for attempts in done
-            if attempts.elsewhere and self.planner.selection.hardware is None
-            for leg in [self.planner.leg(attempts.planned.target, "cuda")]
-            if leg.name not in planned
-        ]
+        targets = [attempts.planned.target for attempts in done if attempts.elsewhere]
+        legs = [self.planner.leg(target, "cuda") for target in targets]
+        return [leg for leg in legs if leg.name not in planned]
 
     def _attempt_all(self, legs: list[PlannedLeg], done: list[Attempts]) -> list[Attempts]:
         # The largest environments first: their legs are the slowest.
         legs = sorted(legs, key=lambda leg: -len(leg.target.packages))
         rivals = sum(leg.job.hardware == "cpu" for leg in legs)
-        secret_names = self._secret_names() if legs else []
+        secrets = self._secret_names() if legs else []
 
         def attempt(leg: PlannedLeg) -> Attempts:
             checks = [*leg.listed.checks, *_collected(leg, done)]
             needs = [check.need for check in checks if check.need]
             log = self.logs / f"{leg.target.name}-{leg.job.hardware}.log"
             emit = partial(self.listener, leg.name)
-            return Attempts(
-                leg, needs, self.fleet, log, emit, self.workers, rivals, secret_names
-            ).run()
+            attempts = Attempts(leg, needs, self.fleet, log, emit, self.workers, rivals, secrets)
+            return attempts.run()
 
         with self.fleet.pool(len(legs)) as pool:
             return list(pool.map(attempt, legs))

@@ -3,8 +3,6 @@
 It runs in the host's own Python, with the standard library alone. This machine is one more host.
 """
 
-from __future__ import annotations
-
 from pinmatrix_suite.protocol.events import Problem
 
 

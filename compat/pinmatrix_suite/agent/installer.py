@@ -1,23 +1,26 @@
-"""Gets uv onto a host, and tells it about the indexes there."""
+"""Gets uv onto a host, and has it install a recipe there."""
 
-from __future__ import annotations
-
-import fcntl
 import os
 import platform
 import shutil
 import ssl
 import subprocess
 import sys
-from dataclasses import replace
+from contextlib import suppress
 from pathlib import Path
+from typing import IO
 
-from pinmatrix_suite.agent import CannotError, workspace
+from pinmatrix_suite.agent import CannotError, integrity, workspace
 from pinmatrix_suite.agent.line import Line
+from pinmatrix_suite.protocol import uv_input
 from pinmatrix_suite.protocol.events import Problem
 from pinmatrix_suite.protocol.job import Recipe
-from pinmatrix_suite.protocol.uv_output import redacted
+from pinmatrix_suite.protocol.scratch import scratch_folder
+from pinmatrix_suite.protocol.uv_output import access_hint, redacted, summary
 
+# These would make uv install something other than the lock, or somewhere else.
+_UV_DROPPED = ("UV_CONSTRAINT", "UV_OVERRIDE", "UV_EXCLUDE", "UV_SYSTEM_PYTHON", "UV_PYTHON")
+_ABOUT_PYTHON = "import platform as p, sys; print(*sys.version_info[:2], p.machine(), sys.version)"
 # The options that can hold an address: each one's variable, and what separates its values.
 _AS_VARIABLES = {
     "--default-index": ("UV_DEFAULT_INDEX", ""),
@@ -28,12 +31,84 @@ _AS_VARIABLES = {
 }
 
 
+class Installer:
+    """uv, set up for one recipe."""
+
+    def __init__(self, uv: str, recipe: Recipe, line: Line) -> None:
+        self.uv, self.recipe, self.line = uv, recipe, line
+        self.options = _hide_credentials(recipe)
+        self.manifest = uv_input.Manifest(**recipe.manifest)
+
+    def tell(self, stage: str) -> None:
+        self.line.emit({"event": "stage", "text": stage})
+
+    def base_python(self) -> tuple[str, str, str]:
+        """The Python to build on: its path, its version, and what tells it from other builds."""
+        python = getattr(sys, "_base_executable", sys.executable)
+        wanted, floor, below = (
+            self.recipe.python,
+            self.recipe.python_floor,
+            self.recipe.python_below,
+        )
+        minor = sys.version_info.minor
+        if not wanted and (minor < _minor(floor) or (below and minor >= _minor(below))):
+            wanted = f">={floor},<{below}" if below else f">={floor}"
+        if wanted and wanted != f"3.{minor}":
+            python = self._find_python(wanted)
+        about = subprocess.check_output([python, "-I", "-S", "-c", _ABOUT_PYTHON], text=True)
+        return os.path.realpath(python), ".".join(about.split()[:2]), about
+
+    def install(self, venv: Path, python: str, lock: IO[str]) -> None:
+        """uv holds `lock` too, so that no second install starts beside an orphaned one."""
+        self._run(["venv", "--no-project", "--python", python, str(venv)], lock)
+        sync = ["pip", "sync", "--python", str(venv), "--verify-hashes", *self.options]
+        # Only this user can read the folder, and it does not outlast the install.
+        with scratch_folder() as private:
+            pins = Path(private, "requirements.txt")
+            sync.append(uv_input.write(pins, self.recipe.requirements, Path.cwd()))
+            sync += self.manifest.write(private, Path.cwd())
+            self._run(sync, lock)
+            if damaged := integrity.damaged_packages(venv):
+                self.tell(f"downloading {', '.join(damaged)} again")
+                again = [f"--reinstall-package={name}" for name in damaged]
+                self._run([*sync, "--no-cache", *again], lock)
+
+    def _find_python(self, wanted: str) -> str:
+        find = ["python", "find", "--system", "--no-project", wanted]
+        with suppress(CannotError):
+            return self._run(find).strip()
+        self.tell(f"installing Python {wanted}")
+        try:
+            self._run(["python", "install", "--no-bin", wanted])
+        except CannotError as error:
+            text = f"Python {wanted} is not on this host, and uv could not download it"
+            hint = f"install Python {wanted}, and put it on PATH"
+            raise CannotError(Problem("install", text, hint, error.problem.log)) from None
+        return self._run(find).strip()
+
+    def _run(self, arguments: list[str], lock: IO[str] | None = None) -> str:
+        env = {name: value for name, value in os.environ.items() if name not in _UV_DROPPED}
+        done = subprocess.run(
+            [self.uv, "--color=never", "--no-progress", *arguments],
+            env=env | self.manifest.variables(),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            pass_fds=[lock.fileno()] if lock else [],
+        )
+        said = redacted(done.stderr, self.recipe.secrets)
+        print(said, end="", file=sys.stderr, flush=True)
+        if done.returncode:
+            hint = access_hint(said, self.manifest.addresses())
+            raise CannotError(Problem("install", f"install failed: {summary(said)}", hint, said))
+        return done.stdout
+
+
 def bring(version: str, cache: Path, line: Line) -> str:
     """The client's version of uv, built for this host. Failing that, the host's own."""
     uv = cache / "uv" / f"{version}-{platform.machine()}" / "uv"
-    uv.parent.mkdir(parents=True, exist_ok=True)
-    with uv.with_name("lock").open("a") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with workspace.locked(uv.with_name("lock")):
         if _runs(uv) or any(_receive(build, uv, line) for build in _builds()):
             return str(uv)
     if own := shutil.which("uv"):
@@ -49,19 +124,21 @@ def trust_system_certificates() -> None:
         os.environ.setdefault("UV_SYSTEM_CERTS", "1")
 
 
-def without_credentials(recipe: Recipe) -> tuple[Recipe, dict[str, str]]:
-    """Moves what holds credentials into variables: all users can read a command line."""
+def _hide_credentials(recipe: Recipe) -> list[str]:
+    """Moves options with credentials into variables, since all users can read a command line."""
     pairs = [option.partition("=")[::2] for option in recipe.uv_options]
     secret = {name for name, value in pairs if redacted(value, recipe.secrets) != value}
     # All the values of an option move together, to keep their order.
     moved = secret & _AS_VARIABLES.keys()
-    variables = {}
     for option in moved:
         variable, separator = _AS_VARIABLES[option]
         values = [value for name, value in pairs if name == option]
-        variables[variable] = separator.join(values) if separator else values[-1]
-    kept = [each for each in recipe.uv_options if each.partition("=")[0] not in moved]
-    return replace(recipe, uv_options=kept), variables
+        os.environ[variable] = separator.join(values) if separator else values[-1]
+    return [each for each in recipe.uv_options if each.partition("=")[0] not in moved]
+
+
+def _minor(version: str) -> int:
+    return int(version.partition(".")[2])
 
 
 def _builds() -> list[str]:
@@ -74,7 +151,7 @@ def _builds() -> list[str]:
 def _receive(build: str, uv: Path, line: Line) -> bool:
     draft = uv.with_name("draft")
     line.emit({"event": "send", "uv": build})
-    workspace.save(line.next_file(), draft)
+    line.receive(draft)
     draft.chmod(0o755)
     return _runs(draft) and bool(draft.replace(uv))
 

@@ -1,7 +1,5 @@
 """Tells whether an environment is still exactly what its wheels said. uv does not check this."""
 
-from __future__ import annotations
-
 import base64
 import csv
 import hashlib
@@ -53,7 +51,7 @@ def damaged_packages(venv: Path) -> list[str]:
             stat = (site / path).stat()
             intact = any(
                 stat.st_size == size
-                and (stat.st_mtime_ns <= unpacked[info] or _has_hash(site / path, digest))
+                and (stat.st_mtime_ns <= unpacked[info] or has_hash(site / path, digest))
                 for info, digest, size in claims
             )
         except OSError:
@@ -75,7 +73,8 @@ def remove_torn_bytecode(folder: Path) -> None:
                     Path(parent, name).unlink()
 
 
-def _has_hash(file: Path, recorded: str) -> bool:
+def has_hash(file: Path, recorded: str) -> bool:
+    """`recorded` is as in a RECORD: the algorithm, `=`, and the digest in base64 or hex."""
     algorithm, _, expected = recorded.partition("=")
     digest = hashlib.new(algorithm)
     with file.open("rb") as stream:

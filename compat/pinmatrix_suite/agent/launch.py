@@ -1,20 +1,16 @@
 """Starts a task in its environment, and relays its events."""
 
-from __future__ import annotations
-
 import json
 import os
 import shutil
 import subprocess
 import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from pinmatrix_suite import processes
-from pinmatrix_suite.agent import CannotError, installer, workspace
-from pinmatrix_suite.agent.environments import Environments
+from pinmatrix_suite.agent import CannotError, environments, installer, workspace
 from pinmatrix_suite.agent.line import Line
 from pinmatrix_suite.protocol.catalogue import SUITE_ROOT
 from pinmatrix_suite.protocol.events import TASK_DIED, Emit, Problem, decode
@@ -26,6 +22,7 @@ _DOUBT_SECONDS = 1.0
 
 
 def run(request: dict[str, Any], cache: Path, line: Line) -> None:
+    """The agent is a process of its own, so its folder and its variables are this task's."""
     is_remote = "manifest" in request
     with ExitStack() as stack:
         if is_remote:
@@ -34,7 +31,7 @@ def run(request: dict[str, Any], cache: Path, line: Line) -> None:
             os.chdir(request["folder"])
         env = dict(os.environ)
         if request["recipe"]:
-            venv = stack.enter_context(_environment(request, cache, line))
+            venv = stack.enter_context(environments.use(cache, _installer(request, cache, line)))
             python = str(venv / "bin" / "python")
             env = {name: value for name, value in env.items() if name not in _NOT_INHERITED}
             env["VIRTUAL_ENV"] = str(venv)
@@ -59,16 +56,12 @@ def run(request: dict[str, Any], cache: Path, line: Line) -> None:
         _relay(command, env, line.emit, doubts=is_remote)
 
 
-@contextmanager
-def _environment(request: dict[str, Any], cache: Path, line: Line) -> Iterator[Path]:
+def _installer(request: dict[str, Any], cache: Path, line: Line) -> installer.Installer:
     uv = request.get("uv")
     if uv is None:
         uv = installer.bring(request["uv_version"], cache, line)
         installer.trust_system_certificates()
-    recipe, variables = installer.without_credentials(Recipe(**request["recipe"]))
-    os.environ.update(variables)
-    with Environments(cache, uv, line.emit).use(recipe) as venv:
-        yield venv
+    return installer.Installer(uv, Recipe(**request["recipe"]), line)
 
 
 def _existing(python: str) -> str:

@@ -5,22 +5,22 @@ and a length of 0 ends a file. When the frames stop, or the input closes, the cl
 so is everything that was started for it.
 """
 
-from __future__ import annotations
-
 import os
 import queue
 import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
 from pinmatrix_suite import processes
 from pinmatrix_suite.protocol.events import Emit
 from pinmatrix_suite.protocol.job import HEARTBEAT_SECONDS
 
 _CLEAR_UP_SECONDS = 7
+_STOP_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
 
 
 class Line:
@@ -34,14 +34,15 @@ class Line:
 
     def open(self, forward: Callable[[bytes], None] | None = None) -> None:
         """With `forward`, each frame goes there as it came."""
-        for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+        for number in _STOP_SIGNALS:
             signal.signal(number, _exit_once)
         for job in (lambda: self._listen(forward), self._watch, self._beat):
             threading.Thread(target=job, daemon=True).start()
 
-    def next_file(self) -> Iterator[bytes]:
-        """The client's next answer to a `send` event."""
-        return iter(self._chunks.get, b"")
+    def receive(self, file: Path) -> None:
+        """Saves the client's next answer to a `send` event."""
+        with file.open("wb") as stream:
+            stream.writelines(iter(self._chunks.get, b""))
 
     def _listen(self, forward: Callable[[bytes], None] | None) -> None:
         with suppress(OSError, ValueError), os.fdopen(os.dup(0), "rb") as frames:
@@ -72,6 +73,6 @@ class Line:
 
 def _exit_once(number: int, _: object) -> None:
     """Slurm's signal and the link's end come together: the second must not stop the clear-up."""
-    for each in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+    for each in _STOP_SIGNALS:
         signal.signal(each, lambda *_: None)
     sys.exit(128 + number)

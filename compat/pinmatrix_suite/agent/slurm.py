@@ -4,8 +4,6 @@ It stands between the client and `srun` because a pending `srun` reads no input,
 outlive a client that is gone.
 """
 
-from __future__ import annotations
-
 import argparse
 import json
 import os
@@ -50,15 +48,18 @@ class Options:
         self.gpus = int(stated[2]) if stated else None
 
     def asking_for(self, gpus: int) -> list[str]:
+        """The arguments of `srun` for a job with this many GPUs."""
         wanted = list(filter(None, self.gres.split(",")))
         if self.gpus is None:
             kind = next((each for each in wanted if each.partition(":")[0] == "gpu"), "gpu")
-            wanted = [each for each in wanted if each != kind] + [f"{kind}:{gpus}"] * (gpus > 0)
+            wanted = [each for each in wanted if each != kind]
+            if gpus:
+                wanted.append(f"{kind}:{gpus}")
         gres = [f"--gres={','.join(wanted)}"] if wanted else []
         return [*self.words, *gres, "--nodes=1", "--ntasks=1"]
 
 
-def prepare_variables(options: Options) -> None:
+def _prepare_variables(options: Options) -> None:
     """Slurm's commands take settings from variables. Call this before any of them."""
     # Inside an allocation, `srun` would start a step of that job, and not a job of its own.
     in_job = "SLURM_JOB_ID" in os.environ or "SLURM_JOBID" in os.environ
@@ -69,9 +70,9 @@ def prepare_variables(options: Options) -> None:
         os.environ["SLURM_CLUSTERS"] = options.clusters  # For sinfo, squeue and scancel.
 
 
-def describe(options: Options) -> dict[str, Any]:
+def describe(words: list[str]) -> dict[str, Any]:
     """What one job can have, found with no job queued."""
-    prepare_variables(options)
+    _prepare_variables(options := Options(words))
     listed = _ask("sinfo", "--noheader", "--all", "--format=%P %G")
     if listed.returncode:
         raise CannotError(Problem("host", f"sinfo failed: {listed.stderr.strip()}"))
@@ -101,7 +102,7 @@ class Job:
         self.request = request | {"slurm": None}
         self.held_by = ""
         self.sent, self.started, self.given_up = (threading.Event() for _ in range(3))
-        prepare_variables(own := Options(self.settings["options"]))
+        _prepare_variables(own := Options(self.settings["options"]))
         options = own.asking_for(self.settings["gpus"])
         python, *arguments = self.settings["command"]
         command = ["srun", "--chdir=/", *options, f"--job-name={self.name}"]

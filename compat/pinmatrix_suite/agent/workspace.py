@@ -4,21 +4,18 @@ The cache keeps each file once, under its hash, so that it crosses the link once
 copies, not links: a test may write to them, and onnx refuses external data that is linked.
 """
 
-from __future__ import annotations
-
 import fcntl
-import hashlib
 import itertools
 import os
 import shutil
 import socket
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
-from pinmatrix_suite.agent import CannotError
+from pinmatrix_suite.agent import CannotError, integrity
 from pinmatrix_suite.agent.line import Line
 from pinmatrix_suite.protocol.events import FILE_CHANGED, Problem
 
@@ -29,8 +26,9 @@ _KEPT_SECONDS = 30 * 24 * 3600
 def unpacked(manifest: dict[str, Any], cache: Path, line: Line) -> Iterator[Path]:
     """The project's root, in a folder that is this task's alone."""
     store = cache / "files"
+    store.mkdir(mode=0o700, parents=True, exist_ok=True)
     with _free_folder(cache / "work") as folder:
-        with _locked(store):
+        with locked(cache / "files.lock"):
             _receive({digest for _, digest, _ in manifest["files"]}, store, line)
             for path, digest, is_program in manifest["files"]:
                 _place(store / digest, folder / path, is_program)
@@ -45,36 +43,39 @@ def unpacked(manifest: dict[str, Any], cache: Path, line: Line) -> Iterator[Path
 
 def forget(cache: Path) -> None:
     """Removes every kept file. Tasks under way have their own copies."""
-    with _locked(cache / "files"):
+    with locked(cache / "files.lock"):
         _sweep(cache / "files", float("inf"))
 
 
-def save(chunks: Iterable[bytes], file: Path) -> str:
-    """Returns the hash of what was written."""
-    digest = hashlib.sha256()
-    with file.open("wb") as stream:
-        for chunk in chunks:
-            digest.update(chunk)
-            stream.write(chunk)
-    return digest.hexdigest()
+@contextmanager
+def locked(file: Path) -> Iterator[None]:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with file.open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def try_lock(file: IO[str]) -> bool:
+    """Takes an exclusive lock, unless that would mean waiting."""
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 def _receive(digests: set[str], store: Path, line: Line) -> None:
     lacking = sorted(digest for digest in digests if not _is_intact(store / digest))
     line.emit({"event": "send", "files": lacking})
     for digest in lacking:
-        if save(line.next_file(), store / digest) != digest:
+        line.receive(store / digest)
+        if not _is_intact(store / digest):
             text = "a file of the project changed while it was sent"
             raise CannotError(Problem("host", text, code=FILE_CHANGED))
 
 
 def _is_intact(file: Path) -> bool:
-    digest = hashlib.sha256()
-    with suppress(FileNotFoundError), file.open("rb") as stream:
-        while chunk := stream.read(1 << 20):
-            digest.update(chunk)
-        return digest.hexdigest() == file.name
-    return False
+    return file.exists() and integrity.has_hash(file, f"sha256={file.name}")
 
 
 def _place(kept: Path, file: Path, is_program: bool) -> None:
@@ -88,17 +89,9 @@ def _place(kept: Path, file: Path, is_program: bool) -> None:
 
 
 def _sweep(store: Path, used_before: float) -> None:
-    for file in store.iterdir():
+    for file in store.glob("*"):
         if file.stat().st_mtime < used_before:
             file.unlink()
-
-
-@contextmanager
-def _locked(store: Path) -> Iterator[None]:
-    store.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with store.with_suffix(".lock").open("a") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
 
 
 @contextmanager
@@ -109,9 +102,7 @@ def _free_folder(parent: Path) -> Iterator[Path]:
         # The nodes of a cluster may share a cache whose locks they do not share.
         name = f"{socket.gethostname()}-{number}"
         with (parent / f"{name}.lock").open("a") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
+            if not try_lock(lock):
                 continue
             shutil.rmtree(parent / name, ignore_errors=True)
             try:

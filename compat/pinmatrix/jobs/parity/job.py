@@ -91,7 +91,7 @@ def parity(
         elif event["event"] == "problem":
             result.problem = msgspec.convert(event, Problem)
 
-    with context.fleet.reserve(host, hardware):
+    with context.fleet.first_free([host], hardware):
         tasks.stream(task, context.project.root, host, on_event)
     if len(result.cases) < len(wanted) and not result.problem:
         result.problem = Problem("host", "the task ended before its last model")
