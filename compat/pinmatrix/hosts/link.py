@@ -10,7 +10,6 @@ import re
 import subprocess
 import threading
 import time
-from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -53,7 +52,7 @@ class Link:
         self.files: dict[str, Path] = {}
         self.inbox: queue.Queue[Event | None] = queue.Queue()
         self.outbox: queue.Queue[Iterable[bytes]] = queue.Queue()
-        self.last_output: deque[str] = deque(maxlen=100)
+        self.last_output = ""
         self.done = threading.Event()
         self.was_under_way = False
 
@@ -103,7 +102,7 @@ class Link:
 
     def _explained(self, failure: Problem) -> Problem:
         """Adds to a host's failure the line of its output that gives the cause."""
-        said = redacted("".join(self.last_output)).strip()[-4000:]
+        said = redacted(self.last_output).strip()
         lines = [line.strip("@ \r") for line in said.splitlines() if line.strip()]
         found = (re.search(f"({sign}).*", line) for sign in _CAUSES for line in lines)
         causes = [match[0] for match in found if match]
@@ -143,13 +142,21 @@ class Link:
         self.inbox.put(None)
 
     def _log_output(self) -> None:
+        """In whole lines, so that no secret is split between two writes."""
         assert self.agent.stderr
-        with self.agent.stderr as lines:
-            for line in lines:
-                self.last_output.append(self.mask.text(line.decode(errors="replace")))
-                # On a full disk the pipe must still be read, or the agent would wait for ever.
-                with suppress(OSError), self.log.open("a", encoding="utf-8") as log:
-                    log.write(self.last_output[-1])
+        rest = b""
+        with self.agent.stderr as stream:
+            while chunk := os.read(stream.fileno(), 1 << 16):
+                lines, newline, rest = (rest + chunk).rpartition(b"\n")
+                self._log(lines + newline)
+        self._log(rest)
+
+    def _log(self, output: bytes) -> None:
+        text = self.mask.text(output.decode(errors="replace"))
+        self.last_output = (self.last_output + text)[-4000:]
+        # On a full disk the pipe must still be read, or the agent would wait for ever.
+        with suppress(OSError), self.log.open("a", encoding="utf-8") as log:
+            log.write(text)
 
     def _write(self) -> None:
         assert self.agent.stdin

@@ -41,14 +41,13 @@ class Mask:
 
     def _add(self, value: str, label: str, *, is_secret: bool) -> None:
         is_path = value.startswith("/") and os.path.exists(value)  # noqa: PTH110  # Never raises.
-        if is_path or (not is_secret and _ORDINARY.fullmatch(value)):
+        if len(value) < _SHORTEST or is_path or (not is_secret and _ORDINARY.fullmatch(value)):
             return
         forms = [value, repr(value)[1:-1], unquote(value)]
         forms += [quote(value, safe="", errors="replace"), quote_plus(value, errors="replace")]
         for form in (*forms, *map(with_placeholders, forms)):  # The latter, as in a `cause`.
-            if len(value) < _SHORTEST or len(form) < _SHORTEST:
-                continue
-            self._whole[form] = label
+            if len(form) >= _SHORTEST:
+                self._whole[form] = label
             for start in range(len(form) - _PIECE + 1):
                 piece = form[start : start + _PIECE]
                 # Any text may share `https://` or `packages` with an address.

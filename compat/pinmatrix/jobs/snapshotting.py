@@ -76,11 +76,8 @@ def read(file: Path) -> Snapshot:
             limit = f"{_LARGEST // files.MEGABYTE} MB"
             raise PinmatrixError(f"{shown(file)} unpacks to more than the limit of {limit}")
         files.check_json_depth(data, file)
-        if (version := msgspec.json.decode(data, type=_Header).schema_version) > FORMAT:
-            raise PinmatrixError(
-                f"{shown(file)} has format version {version}; this pinmatrix reads up to {FORMAT}",
-                hint="upgrade pinmatrix",
-            )
+        version = msgspec.json.decode(data, type=_Header).schema_version
+        files.check_version(shown(file), version, FORMAT)
         return msgspec.json.decode(data, type=Snapshot)
     except (OSError, EOFError, zlib.error, msgspec.DecodeError) as error:
         raise PinmatrixError(

@@ -45,12 +45,8 @@ class Installer:
     def base_python(self) -> tuple[str, str, str]:
         """The Python to build on: its path, its version, and what tells it from other builds."""
         python = getattr(sys, "_base_executable", sys.executable)
-        wanted, floor, below = (
-            self.recipe.python,
-            self.recipe.python_floor,
-            self.recipe.python_below,
-        )
-        minor = sys.version_info.minor
+        floor, below = self.recipe.python_floor, self.recipe.python_below
+        wanted, minor = self.recipe.python, sys.version_info.minor
         if not wanted and (minor < _minor(floor) or (below and minor >= _minor(below))):
             wanted = f">={floor},<{below}" if below else f">={floor}"
         if wanted and wanted != f"3.{minor}":
