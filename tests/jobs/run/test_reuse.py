@@ -1,6 +1,11 @@
 """`--reuse` skips a group only while nothing that could change a verdict has changed."""
 
-from support import absent_gpus
+import shutil
+import subprocess
+
+import pytest
+
+from support import Sandbox, absent_gpus
 
 COUNTED = """
 import os
@@ -50,3 +55,36 @@ def test_a_reused_leg_is_judged_afresh_and_a_failed_one_is_not_kept(project):
     assert ran.leg("old")["reused"]
     assert ran.findings() == {("improvement", "old", "demo.scale")}
     assert not project.run("old", "--reuse").leg("old")["reused"]
+
+
+@pytest.mark.parametrize("name", ["TERMINAL_WIDTH", "SSH_MODEL", "TMUXLIKE"])
+def test_only_the_variables_that_are_named_are_ignored(project, name):
+    project.run("old")
+    assert project.run("old", "--reuse", env={"TERM": "other", "SSH_TTY": "x"}).leg("old")["reused"]
+    assert not project.run("old", "--reuse", env={name: "1"}).leg("old")["reused"]
+
+
+def test_an_edit_in_an_editable_folder_beside_the_project_counts(project, tmp_path):
+    beside = Sandbox(tmp_path / "lib")
+    beside.write("pyproject.toml", '[project]\nname = "beside"\nversion = "1"\ndependencies = []\n')
+    beside.write("beside/__init__.py", "VALUE = 1\n")
+    project.write("pins.txt", "pinmatrix-demo==1.0\n-e ../lib\n")
+    project.replace("pyproject.toml", "groups.old]", 'groups.old]\nrequirements = ["pins.txt"]')
+    project.write("checks/test_it.py", "import beside\ndef test_it(): assert beside.VALUE == 1\n")
+    assert project.cli("lock").code == 0
+    assert project.run("old").code == 0
+    assert project.run("old", "--reuse").leg("old")["reused"]
+    beside.write("beside/__init__.py", "VALUE = 22\n")
+    assert project.run("old", "--reuse").code == 1
+
+
+def test_an_edit_to_a_file_with_a_non_ascii_name_counts_in_a_latin_1_locale(project, tmp_path):
+    make = ["localedef", "-i", "C", "-f", "ISO-8859-1", tmp_path / "C.ISO-8859-1"]
+    if not shutil.which("localedef") or subprocess.run(make, capture_output=True).returncode:
+        pytest.skip("localedef cannot make a Latin-1 locale here")
+    env = {"LOCPATH": str(tmp_path), "LC_ALL": "C.ISO-8859-1", "PYTHONIOENCODING": "utf-8"}
+    project.write("größe.txt", "1")
+    project.run("old", env=env)
+    assert project.run("old", "--reuse", env=env).leg("old")["reused"]
+    project.write("größe.txt", "22")
+    assert not project.run("old", "--reuse", env=env).leg("old")["reused"]

@@ -113,3 +113,12 @@ def test_the_published_schema_is_the_models():
     assert {key: value for key, value in SCHEMA.items() if key != "$schema"} == msgspec.json.schema(
         Scan
     )
+
+
+def test_a_file_that_cannot_be_read_is_counted_and_fails_only_a_strict_scan(project):
+    project.write("bad.py", "def (:\n")
+    ran = project.json("scan", "--group", "new")
+    assert (ran.code, ran.result["exit_code"]) == (0, 0)
+    assert [each["path"] for each in ran.result["coverage"]["unread"]] == ["bad.py"]
+    assert project.cli("scan", "--group", "new", "--strict").code == 3
+    assert project.cli("scan", "--group", "old", "--strict").code == 1

@@ -76,3 +76,15 @@ def test_a_path_that_is_not_there(scan_files):
     with pytest.raises(PinmatrixError, match=r"trian\.py is not a file or folder") as raised:
         scan_files({"train.py": ""}, only=["trian.py"])
     assert "train.py" in raised.value.hint
+
+
+def test_linked_packages_and_a_folder_named_build_are_read(scan_files, tmp_path_factory, tmp_path):
+    line = "import torch\ntorch.absent\n"
+    shared = tmp_path_factory.mktemp("shared")
+    (shared / "util.py").write_text(line)
+    (shared / "loop").symlink_to(shared)
+    (tmp_path / "linked").symlink_to(shared)
+    (tmp_path / "again").symlink_to("src")
+    (tmp_path / "up").symlink_to("..")
+    result = scan_files({"pyproject.toml": "", "build/lib/a.py": line, "src/app/build/b.py": line})
+    assert {each.path for each in result.findings} == {"linked/util.py", "src/app/build/b.py"}

@@ -1,0 +1,86 @@
+"""An upgrade passes only on what was compared."""
+
+import os
+
+import pytest
+
+ONCE = """
+import os, pathlib, time
+import lib
+
+def test_slow_once():
+    mark = pathlib.Path(os.environ["MARK"])
+    if "factor" in lib.scale.__code__.co_varnames and not mark.exists():
+        mark.touch()
+        time.sleep(600)
+"""
+AFTER_ANOTHER = """
+import lib
+
+seen = []
+
+def test_first():
+    seen.append(lib.scale.__code__.co_argcount)
+
+def test_second():
+    assert 2 not in seen
+"""
+
+
+def upgrade(shop, *arguments, **options):
+    ran = shop.json("upgrade", "main", "pinmatrix-lib==1.3", *arguments, **options)
+    (found,) = ran.result["comparisons"]
+    return ran, {each["feature"]: (each["kind"], each["fails"]) for each in found["features"]}
+
+
+@pytest.mark.parametrize("line", ["pytestmark = pytest.mark.skip", "import absent"])
+def test_a_comparison_of_nothing_exits_3(shop, line):
+    shop.replace("checks/test_lib.py", "import pytest\n", f"import pytest\n{line}\n")
+    ran, _ = upgrade(shop)
+    assert ran.code == 3
+    assert "no check or test has a verdict on both sides" in ran.text
+
+
+def test_one_file_that_neither_side_can_import_exits_3(shop):
+    shop.write("checks/test_more.py", "import absent\n\ndef test_more(): pass\n")
+    ran, _ = upgrade(shop)
+    assert ran.code == 3
+    assert "cannot be imported on either side" in ran.text
+
+
+def test_a_test_that_the_new_pins_skip_exits_3(shop):
+    skip = "@pytest.mark.skipif(lib.scale.__defaults__ == (2,), reason='new')\n"
+    shop.replace("checks/test_lib.py", "def test_doubles", skip + "def test_doubles")
+    ran, changes = upgrade(shop)
+    assert ran.code == 3
+    assert changes["checks/test_lib.py::test_doubles"] == ("no longer runs", False)
+
+
+def test_a_typo_in_require_exits_2(shop):
+    shop.setting('require = ["lib.factr"]')
+    ran, _ = upgrade(shop)
+    assert ran.code == 2
+    assert "`require` has `lib.factr`" in ran.text
+    assert "lib.factor" in ran.text
+
+
+def test_a_check_that_times_out_once_is_flaky_and_no_regression(shop, tmp_path):
+    shop.write("checks/test_once.py", ONCE)
+    ran, changes = upgrade(shop, "--timeout", 8, env={"MARK": str(tmp_path / "mark")})
+    assert changes["checks/test_once.py::test_slow_once"] == ("flaky", False)
+    assert ran.code == 0
+    assert "Regressions" not in ran.out
+
+
+def test_a_test_that_fails_only_after_another_is_a_regression(shop):
+    shop.write("checks/test_order.py", AFTER_ANOTHER)
+    # One core, so that the leg has one worker.
+    with shop.start("upgrade", "main", "pinmatrix-lib==1.3", preexec_fn=_one_core) as process:
+        out, _ = process.communicate()
+    assert process.returncode == 1
+    assert "test_second" in out
+
+
+def _one_core():
+
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
