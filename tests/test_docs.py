@@ -9,11 +9,11 @@ import zipfile
 
 import pytest
 
+from pinmatrix.cli import COMMANDS
 from pinmatrix_suite.protocol import catalogue
 from support import REPO, Sandbox
 
 PAGES = [REPO / "README.md", *sorted(REPO.glob("docs/*.md"))]
-COMMANDS = sorted(path.stem[4:] for path in REPO.glob("compat/pinmatrix/cli/cmd_*.py"))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

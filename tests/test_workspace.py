@@ -8,12 +8,14 @@ import shutil
 import signal
 import subprocess
 import sys
+from argparse import ArgumentParser
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from pinmatrix import PinmatrixError, Workspace, results
+from pinmatrix.cli import COMMANDS, commands
 from support import REPO
 
 
@@ -29,14 +31,19 @@ def process_state():
 
 
 def test_every_command_is_a_documented_method():
-    commands = {path.stem[4:] for path in REPO.glob("compat/pinmatrix/cli/cmd_*.py")}
-    methods = {name for name in vars(Workspace) if not name.startswith("_")}
-    assert methods == commands
     manual = (REPO / "docs/python.md").read_text()
-    for name in methods:
+    for name in COMMANDS:
         (row,) = re.findall(rf"(?m)^\| `{name}\((.*?)\)`", manual)
         parameters = list(inspect.signature(getattr(Workspace, name)).parameters)[1:]
         assert re.findall(r"\w+", row) == parameters
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_no_flag_is_lost_on_its_way_to_the_method(name):
+    getattr(commands, name)(parser := ArgumentParser(add_help=False))
+    elsewhere = {"hosts", "on", "json", "markdown", "format", "page", "unchecked"}
+    taken = set(inspect.signature(getattr(Workspace, name)).parameters)
+    assert {action.dest for action in parser._actions} <= taken | elsewhere
 
 
 def test_the_jobs_return_typed_results_print_nothing_and_leave_no_state(project, workspace, capfd):

@@ -205,7 +205,7 @@ class Workspace:
         context = self._context(timeout, needs_project=not python)
         target = job.target_of(context, group, python)
         overrides = {"npz": npz and str(self._file(npz)), "atol": atol, "rtol": rtol}
-        cases = job.cases_of(context, target, _names(models), provider, dims or {}, overrides)
+        cases = job.cases_of(context, target, _names(models), provider, dict(dims or {}), overrides)
         return job.parity(context, target, cases, measure_tf32, allow_missing_provider)
 
     def doctor(

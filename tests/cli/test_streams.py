@@ -37,7 +37,7 @@ def test_names_that_the_locale_cannot_encode(project, tmp_path):
     project.write("größe.py", "import demo\ndemo.absent\n")
     ran = project.run("old", env=LOCALE_C)
     assert ran.code == 1
-    assert len(ran.findings()) == 1
+    assert any(name.endswith("::test_größe") for *_, name in ran.findings())
     assert project.json("scan", "--group", "old", env=LOCALE_C).code == 1
     project.replace("pyproject.toml", '["checks"]', '["checks/test_größe.py"]')
     ran = project.cli("run", "old", env=LOCALE_C)

@@ -40,7 +40,8 @@ def current(name):
     [current(OTHER), current(OTHER) | {FEATURE: Accepted("supported", revision="0ld0ld00")}],
     ids=["new", "changed"],
 )
-def test_it_fails_only_where_the_project_asks(accepted, new_checks, code, lane):
+def test_it_fails_only_where_the_project_asks(accepted, new_checks, code, lane, monkeypatch):
+    monkeypatch.setattr(revisions, "of_format_1", frozenset)  # As if it had come later.
     cells = {FEATURE: Cell("broken"), OTHER: Cell("supported")}
     result = judged(accepted, cells, lane=lane, **{"new-checks": new_checks})
     assert result.exit_code == code

@@ -44,4 +44,9 @@ def command(name: str, *arguments: str) -> str:
 def shown(path: Path) -> str:
     """A path as a message gives it: relative, if it is below the current folder."""
     here = Path.cwd()
-    return str(path.relative_to(here) if path.is_relative_to(here) else path)
+    return as_text(path.relative_to(here) if path.is_relative_to(here) else path)
+
+
+def as_text(path: Path) -> str:
+    """Escapes the bytes of a name that are no text, which JSON could not hold."""
+    return str(path).encode(errors="surrogateescape").decode(errors="backslashreplace")

@@ -1,22 +1,21 @@
-"""The command line. Each cmd_ module is one command, and only the one called is imported.
-
-A command's docstring is its help, with the summary on the first line. It has two functions:
-`configure(parser)`, and `execute(args)`, which calls Workspace, prints, and returns the exit code.
-"""
+"""The command line: reads the arguments, calls Workspace's method of the same name, and prints."""
 
 import argparse
-import importlib
+import gc
+import inspect
 import io
 import os
 import signal
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, TextIO
 
+from pinmatrix import Workspace
 from pinmatrix.base.errors import PinmatrixError, nearest
+from pinmatrix.cli import commands
 from pinmatrix_suite.judge.findings import Exit
 
+COMMANDS = sorted(name for name in vars(Workspace) if not name.startswith("_"))
 _INTERRUPTED = 130
 _ABOUT = """usage: pinmatrix COMMAND [--help] ...
 
@@ -34,7 +33,10 @@ class _Outlet(io.FileIO):
     def write(self, data: Any) -> int:
         try:
             return super().write(data)
-        except BrokenPipeError:
+        except OSError as error:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self.fileno())
+            if not isinstance(error, BrokenPipeError):
+                raise  # A full disk, which is said once.
             return len(data)
 
 
@@ -51,6 +53,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         return _INTERRUPTED
+    except UnicodeEncodeError as error:
+        message = f"the locale's encoding, {error.encoding}, cannot spell `{error.object}`"
+        return _failed(PinmatrixError(message, hint="use a UTF-8 locale, or set PYTHONUTF8=1"))
     except OSError as error:
         return _failed(PinmatrixError(str(error), code=Exit.NO_EVIDENCE))
 
@@ -71,8 +76,6 @@ def _failed(error: PinmatrixError) -> int:
 
 
 def _dispatch(argv: list[str]) -> int:
-    modules = Path(__file__).parent.glob("cmd_*.py")
-    commands = {module.stem.removeprefix("cmd_"): module for module in sorted(modules)}
     name = argv[0] if argv else ""
     if name == "--version":
         from importlib.metadata import version
@@ -80,27 +83,50 @@ def _dispatch(argv: list[str]) -> int:
         print(f"pinmatrix {version('pinmatrix')}")
         return Exit.OK
     if name in ("", "-h", "--help"):
-        listing = (f"  {each:9} {_summary(module)}" for each, module in commands.items())
+        helps = {each: getattr(commands, each).__doc__.splitlines() for each in COMMANDS}
+        listing = (f"  {each:9} {lines[0]}" for each, lines in helps.items())
         print(_ABOUT.format("\n".join(listing)), file=sys.stdout if name else sys.stderr)
         return Exit.OK if name else Exit.USAGE
-    if name not in commands:
-        raise PinmatrixError(f"there is no command `{name}`", hint=nearest(name, commands))
-    command = importlib.import_module(f"pinmatrix.cli.cmd_{name}")
+    if name not in COMMANDS:
+        raise PinmatrixError(f"there is no command `{name}`", hint=nearest(name, COMMANDS))
+    return _execute(name, _parse(name, argv[1:]))
+
+
+def _parse(name: str, words: list[str]) -> dict[str, Any]:
+    """The arguments that were given, by their `dest`."""
+    add_arguments = getattr(commands, name)
     parser = argparse.ArgumentParser(
         prog=f"pinmatrix {name}",
-        description=command.__doc__,
+        description=inspect.getdoc(add_arguments),
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,  # Or every prefix of every flag would have to work for ever.
     )
-    command.configure(parser)
-    args, unknown = parser.parse_known_intermixed_args(argv[1:])
+    add_arguments(parser)
+    args, unknown = parser.parse_known_intermixed_args(words)
     if unknown:
         flags = [word.strip("[]") for word in parser.format_usage().split() if "--" in word]
         hint = nearest(unknown[0].partition("=")[0], flags)
         raise PinmatrixError(f"`pinmatrix {name}` does not take `{unknown[0]}`", hint=hint)
-    return int(command.execute(args))
+    options = {key: value for key, value in vars(args).items() if value is not None}
+    if name == "upgrade" and args.base and args.groups:
+        options["groups"] = [args.groups, *options.pop("requirements")]
+    elif name == "lanes":
+        options["write"] = not args.json
+    return options
 
 
-def _summary(module: Path) -> str:
-    with module.open(encoding="utf-8") as source:
-        return source.readline().strip().strip('"')
+def _execute(name: str, options: dict[str, Any]) -> int:
+    from pinmatrix.cli import printing
+    from pinmatrix.report.progress import Progress
+
+    with Progress() as progress:
+        workspace = Workspace(hosts=options.get("hosts"), on=options.get("on"), listener=progress)
+        job = getattr(workspace, name)
+        parameters = inspect.signature(job).parameters
+        result = job(**{key: value for key, value in options.items() if key in parameters})
+    if name == "export":
+        sys.stdout.write("" if "output" in options else result)
+        return Exit.OK
+    printing.publish(name, result, options)
+    gc.freeze()  # The process is about to end. Collecting would add a tenth to a scan's time.
+    return int(result.exit_code)

@@ -8,11 +8,12 @@ import pytest
 
 from pinmatrix.base import config
 from pinmatrix.base.errors import PinmatrixError
-from pinmatrix.formats import parity_results
 from pinmatrix.formats.parity_results import CaseResult, ParityResult
-from pinmatrix.jobs.parity import cases, features, parity_settings
+from pinmatrix.jobs.parity import cases, features, judging, parity_settings
 from pinmatrix.pins.records import Target
 from pinmatrix.report import output
+from pinmatrix_suite.judge.findings import exit_code
+from pinmatrix_suite.protocol.events import Problem
 from support import REPO
 
 
@@ -77,7 +78,10 @@ def test_external_data_travels_with_its_model(runtimes):
 )
 def test_the_gravest_status_decides(statuses, complete, code):
     found = [case_of(status) for status in statuses]
-    assert parity_results.exit_code(found, complete=complete, allow_missing=True) == code
+    about = {"created": "", "group": "g", "hardware": "cpu", "host": None, "environment": {}}
+    problem = None if complete else Problem("host", "the link closed")
+    result = ParityResult(**about, problem=problem, exit_code=0, cases=found)
+    assert exit_code(judging.findings(result, allow_missing=True)) == code
 
 
 def test_a_models_words_stay_text_in_markdown():

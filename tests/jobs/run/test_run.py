@@ -194,7 +194,7 @@ def test_a_malformed_marker_is_a_usage_error_with_its_place(project, marker, sai
         ("", ["run", "olld"], "did you mean `old`?"),
         ("", ["rnu"], "did you mean `run`?"),
         ("", ["run", "--hardwear", "cpu"], "did you mean `--hardware`?"),
-        ("", ["run", "--timeout", "0"], "not a number above 0"),
+        ("", ["run", "--timeout", "0"], "must be a number above 0"),
         ("", ["run", "--python", "nowhere/python"], "not a program that can be run"),
         ("", ["run", "old", "--feature", "demo.scael"], "matches no feature"),
         ("requires = []", ["run"], "pyproject.toml:6: unknown key `requires`"),

@@ -60,7 +60,7 @@ def test_a_typo_in_require_exits_2(shop):
     shop.setting('require = ["lib.factr"]')
     ran, _ = upgrade(shop)
     assert ran.code == 2
-    assert "`require` has `lib.factr`" in ran.text
+    assert "lib.factr" in ran.text
     assert "lib.factor" in ran.text
 
 

@@ -1,5 +1,6 @@
 """Runs models in a group's environment, on the host of that group's leg."""
 
+import math
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -44,6 +45,9 @@ def cases_of(
     if not re.fullmatch(r"\w+", provider):
         message = f"`{provider}` is not one provider's name, such as {parity_settings.CUDA}"
         raise PinmatrixError(message)
+    for name in ("atol", "rtol"):
+        if not 0 <= (overrides[name] or 0) < math.inf:
+            raise PinmatrixError(f"`{name}` must be a number from 0 up, not {overrides[name]}")
     project = context.project
     settings = parity_settings.read(project)
     configured = [n for n, m in settings.models.items() if features.applies(m, project, target)]

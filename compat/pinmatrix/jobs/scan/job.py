@@ -26,7 +26,7 @@ from pinmatrix_suite.protocol.events import Event, Problem
 
 # An import or a call is followed on Python's own stack, at some ten frames each.
 _STACK = 6000
-# The recursion limit, the collector and the warning filters belong to the whole process.
+# The recursion limit and the collector belong to the whole process.
 _ONE_AT_A_TIME = threading.Lock()
 
 

@@ -6,7 +6,6 @@ import json
 import os
 import re
 import tokenize
-import warnings
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Sequence
@@ -18,11 +17,12 @@ from pathlib import Path
 
 from pinmatrix.base import files
 from pinmatrix.base.encoding import of as encoding_of
-from pinmatrix.base.errors import PinmatrixError, nearest, shown
+from pinmatrix.base.errors import PinmatrixError, as_text, nearest, shown
+from pinmatrix_suite.protocol import catalogue
 
 _SUFFIXES = (".py", ".ipynb")
 _NEVER = {"__pycache__", "node_modules", "site-packages"}
-# These are a build's output only beside the file that describes the build.
+# These are a build's output only at the root, or beside a file that describes a build.
 _BUILT = {"build", "dist"}
 _BUILDERS = ("pyproject.toml", "setup.py", "setup.cfg", "CMakeLists.txt", "package.json")
 _SILENCER = re.compile(r"\bpinmatrix:\s*ignore\b", re.IGNORECASE)
@@ -59,7 +59,9 @@ class Source:
 
 
 def relative(path: Path, root: Path) -> str:
-    return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
+    return as_text(path.relative_to(root) if path.is_relative_to(root) else path).replace(
+        os.sep, "/"
+    )
 
 
 def find(paths: Sequence[Path], root: Path, exclude: Sequence[str]) -> list[Path]:
@@ -91,15 +93,15 @@ def _below(top: Path, root: Path, exclude: Sequence[str]) -> list[Path]:
             if not os.path.isdir(entry):  # noqa: PTH112 (it never raises)
                 if entry.name.lower().endswith(_SUFFIXES) and not entry.name.startswith("."):
                     found.append(path)
-            elif _is_own(path) and not _is_excluded(path, root, exclude):
+            elif _is_own(path, root) and not _is_excluded(path, root, exclude):
                 folders.insert(len(folders) if entry.is_symlink() else 0, path)
     return sorted(found)
 
 
-def _is_own(folder: Path) -> bool:
+def _is_own(folder: Path, root: Path) -> bool:
     if folder.name.startswith(".") or folder.name in _NEVER:
         return False
-    if folder.name in _BUILT and _holds(folder.parent, _BUILDERS):
+    if folder.name in _BUILT and (folder.parent == root or _holds(folder.parent, _BUILDERS)):
         return _holds(folder, ["__init__.py"])
     return not _holds(folder, ["pyvenv.cfg", "conda-meta"])
 
@@ -185,13 +187,12 @@ def _without_magics(code: str) -> str:
 
 
 def _tree(text: str) -> ast.Module:
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            return ast.parse(text)
-        except SyntaxError:
-            for pattern, plain in _NEWER_SYNTAX:
-                text = pattern.sub(partial(_in_place, plain), text)
-            return ast.parse(text)
+    try:
+        return catalogue.parse(text)
+    except SyntaxError:
+        for pattern, plain in _NEWER_SYNTAX:
+            text = pattern.sub(partial(_in_place, plain), text)
+        return catalogue.parse(text)
 
 
 def _in_place(template: str, match: re.Match[str]) -> str:

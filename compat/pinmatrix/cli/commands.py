@@ -1,0 +1,306 @@
+"""The commands' arguments. Each function is one command, and its docstring is the help.
+
+An argument's `dest` is a parameter of Workspace's method of that name, or else says how to print.
+"""
+
+from argparse import ArgumentParser, ArgumentTypeError
+from functools import partial
+from pathlib import Path
+
+from pinmatrix_suite.protocol.job import DEFAULT_TIMEOUT
+
+
+def init(parser: ArgumentParser) -> None:
+    """Propose groups from the pins that the repository already has.
+
+    Adds [tool.pinmatrix] to the end of pyproject.toml, and changes nothing else. Where
+    there are groups already, it writes nothing.
+
+    example: pinmatrix init --dry-run
+    """
+    parser.add_argument("--dry-run", action="store_true", help="print the tables; write nothing")
+    _add_json(parser)
+
+
+def lock(parser: ArgumentParser) -> None:
+    """Resolve each group into a hashed lock in constraints/.
+
+    Versions that a lock already holds are kept, unless you ask to upgrade them.
+
+    example: pinmatrix lock cu130 --upgrade-package numpy
+    """
+    parser.add_argument("groups", nargs="*", metavar="GROUP", help="default: all")
+    add = partial(parser.add_mutually_exclusive_group().add_argument, default=None)
+    add("--check", action="store_true", help="write nothing; exit 2 if a lock is stale (offline)")
+    add("--upgrade", action="store_true", help="take the newest versions that the pins allow")
+    add("--upgrade-package", dest="upgrade", action="append", metavar="NAME", help="for one alone")
+    _add_json(parser)
+
+
+def export(parser: ArgumentParser) -> None:
+    """Write a group's lock as plain constraints, or as pylock.toml.
+
+    Constraints are written offline. pylock.toml holds addresses, so it needs the indexes.
+
+    example: pinmatrix export cu130 --format pylock --output pylock.cu130.toml
+    """
+    add = parser.add_argument
+    add("group", metavar="GROUP")
+    add("--format", choices=["constraints", "pylock"], help="default: pylock for a .toml file")
+    add("--output", type=_output_file, metavar="FILE", help="default: standard output")
+
+
+def run(parser: ArgumentParser) -> None:
+    """Run the checks in each group, and judge the verdicts.
+
+    Exits 0 if all ran as accepted, 1 if a verdict differs or a test failed, 2 for a
+    fault in the settings or a stale lock, and 3 if evidence is missing.
+
+    example: pinmatrix run cu128 cu130 --feature 'torchcodec.*' --json result.json
+    """
+    add = parser.add_argument
+    add("groups", nargs="*", metavar="GROUP", help="default: all")
+    _add_selection(parser)
+    add("--python", metavar="PATH", help="run in this interpreter, and install nothing")
+    add("--workers", type=int, metavar="N", help="per CPU leg (default: share the cores)")
+    add("--require-accepted", action="store_true", help="fail built-in checks not yet accepted")
+    add("--reuse", action="store_true", help="skip the groups for which nothing has changed")
+    _add_running(parser)
+    _add_json(parser, dest="output")
+
+
+def accept(parser: ArgumentParser) -> None:
+    """Accept the verdicts of the last run, or of result files.
+
+    They go to constraints/GROUP.verdicts.json, for you to review and commit. A cell
+    that did not run, or was flaky, keeps the verdict that it had.
+
+    example: pinmatrix accept --group cu130 --feature 'torch.*'
+    """
+    add = parser.add_argument
+    add("files", nargs="*", metavar="RESULT", help="default: the last run")
+    _add_list(parser, "group", "GROUP")
+    _add_list(parser, "feature", "GLOB")
+    add("--forget", action="store_true", help="drop the verdicts of checks that no longer run")
+
+
+def report(parser: ArgumentParser) -> None:
+    """Merge result files into one report, judged against this project if you are in one.
+
+    Exits 3 if a configured leg is in none of them, or ran on another commit, with
+    another lock or with another version of the built-in checks. The JSON of
+    `upgrade`, `diff` and `parity` can go into a terminal, Markdown or HTML report
+    too, and counts towards the exit code.
+
+    example: pinmatrix report results/*.json --format html --output matrix.html
+    """
+    add = parser.add_argument
+    add("files", nargs="+", type=Path, metavar="RESULT")
+    add("--partial", action="store_true", help="do not ask for every configured leg")
+    add("--format", choices=["terminal", "markdown", "junit", "json", "html"], default="terminal")
+    add("--output", dest="page", type=_output_file, metavar="FILE", help="default: standard output")
+    _add_json(parser)
+
+
+def upgrade(parser: ArgumentParser) -> None:
+    """Say what a change of pins would change, before you make it.
+
+    Locks a candidate beside the group, runs both, and compares features, tests, call
+    sites, API and numerics. A bare name means its newest release. Exits 1 if a
+    feature, a test or a call site regresses. Without --apply, nothing is changed.
+
+    example: pinmatrix upgrade cu130 torch==2.16.0 torchcodec==1.0.0
+    example: pinmatrix upgrade --base origin/main --output upgrade.md
+    """
+    add = parser.add_argument
+    add("groups", nargs="?", metavar="GROUP")
+    add("requirements", nargs="*", metavar="REQUIREMENT", help="with --base: more groups")
+    add("--base", metavar="REF", help="compare the pins that changed since this git revision")
+    add("--apply", action="store_true", help="write the pins, lock, verdicts and API snapshot")
+    _add_comparing(parser)
+
+
+def diff(parser: ArgumentParser) -> None:
+    """Say how two groups differ: features, call sites, API and numerics.
+
+    It writes the page that `upgrade` writes, and exits 1 if a feature, a test or a
+    call site that works in the first group does not in the second.
+
+    example: pinmatrix diff cu128 cu130 --output diff.md
+    """
+    parser.add_argument("before", metavar="GROUP")
+    parser.add_argument("after", metavar="GROUP")
+    _add_comparing(parser)
+
+
+def bisect(parser: ArgumentParser) -> None:
+    """Find the release at which a feature, a value or a test changes.
+
+    It tries about log2(n) releases of one package in a group, and steps over those
+    that cannot be installed or loaded. A change that a later release undoes shows
+    only with --all. Exits 3 if fewer than two releases could be tried.
+
+    example: pinmatrix bisect torchcodec.decoder.output_dtype --group cu130 \\
+                 --package torchcodec --from 0.11.0 --to 0.17.0
+    """
+    add = parser.add_argument
+    add("feature", metavar="FEATURE", help="a feature's id, or a test's node id")
+    add("--group", required=True)
+    add("--package", required=True, metavar="NAME")
+    add("--from", dest="first", required=True, metavar="VERSION")
+    add("--to", dest="last", required=True, metavar="VERSION")
+    add("--all", dest="every", action="store_true", help="try each release, and give the ranges")
+    add("--hardware", choices=["cpu", "cuda"], help="default: cpu, unless the feature needs CUDA")
+    _add_running(parser)
+    _add_json(parser)
+
+
+def scan(parser: ArgumentParser) -> None:
+    """Find the lines of this project that break on a pin, without running them.
+
+    It reads each group's API snapshot in constraints/. One that is missing or
+    stale is taken first, which installs that group. Exits 1 if a line breaks.
+
+    example: pinmatrix scan src --group cu128
+    """
+    add = parser.add_argument
+    add("paths", nargs="*", metavar="PATH", help="default: the whole project")
+    _add_list(parser, "group", "GROUP")
+    add("--format", choices=["terminal", "github"], default="terminal", help="default: terminal")
+    add("--strict", action="store_true", help="exit 3 if a file could not be read")
+    add("--unchecked", action="store_true", help="also list each use that could not be checked")
+    add("--refresh", action="store_true", help="take the snapshots again, even if they are current")
+    _add_json(parser)
+
+
+def parity(parser: ArgumentParser) -> None:
+    """Check that ONNX models give the same numbers on a provider as on the CPU.
+
+    Exits 0 for OK, PROVIDER_GAP and GAP_CLOSED, 1 for FAIL and ERROR, 2 for BAD_FIXTURE,
+    and 3 for NOT_REPEATABLE, PROVIDER_UNBOUND and MISSING_PROVIDER.
+
+    example: pinmatrix parity model.onnx --group ort-gpu --provider CUDAExecutionProvider
+    """
+    add = parser.add_argument
+    add("models", nargs="*", metavar="MODEL", help="a file or a configured name (default: all)")
+    add("--group", help="default: the one group that has onnxruntime")
+    add("--python", metavar="PATH", help="run in this interpreter, and install nothing")
+    add("--provider", metavar="NAME", help="default: cuda")
+    add("--dim", dest="dims", type=_size, action="append", metavar="NAME=SIZE", help="repeatable")
+    add("--npz", metavar="FILE", help="your own inputs, by name")
+    add("--atol", type=float, metavar="BOUND", help="the absolute bound for float outputs")
+    add("--rtol", type=float, metavar="BOUND", help="the relative bound for float outputs")
+    add("--measure-tf32", action="store_true", help="also measure the provider's default mode")
+    add("--allow-missing-provider", action="store_true", help="let MISSING_PROVIDER exit 0")
+    _add_running(parser)
+    _add_json(parser)
+    add("--markdown", type=_output_file, metavar="FILE", help="also write Markdown here")
+
+
+def doctor(parser: ArgumentParser) -> None:
+    """Say why torch, torchvision, torchcodec or ONNX Runtime does not load.
+
+    Loads each of them, and starts CUDA where there is a GPU. Exits 3 if one fails.
+    With no group and no --python, it examines the `python` on PATH.
+
+    example: pinmatrix doctor --python .venv/bin/python
+    """
+    parser.add_argument("group", nargs="?", metavar="GROUP", help="examine this group")
+    parser.add_argument("--python", metavar="PATH", help="examine this interpreter")
+    _add_running(parser)
+    _add_json(parser)
+
+
+def envs(parser: ArgumentParser) -> None:
+    """List the environments in the cache, or prune them.
+
+    The cache is shared by all your projects; PINMATRIX_CACHE_DIR moves it. An
+    environment that a run is using is never removed. With --on, the cache is that
+    host's, and --prune also removes the projects' files that were sent there.
+
+    example: pinmatrix envs --prune
+    """
+    add = parser.add_argument
+    add("--prune", action="store_true", help="remove all but those of this project's locks")
+    add("--all", dest="everything", action="store_true", help="with --prune: remove those too")
+    _add_hosts(parser)
+    _add_json(parser)
+
+
+def hosts(parser: ArgumentParser) -> None:
+    """Show each host's GPUs, driver and reachability, and the legs that it can take.
+
+    A Slurm partition's GPUs are seen by a short job, if one starts within 10 seconds.
+    Exits 3 if a host cannot be reached.
+
+    example: pinmatrix hosts --hosts hosts.toml
+    """
+    _add_hosts(parser)
+    _add_json(parser)
+
+
+def lanes(parser: ArgumentParser) -> None:
+    """Write the GitHub Actions workflow: one lane per leg, and a job that merges them.
+
+    example: pinmatrix lanes --check
+    """
+    add = parser.add_argument
+    add("--check", action="store_true", help="write nothing; exit 2 if the workflow is stale")
+    add("--json", type=_output_file, metavar="FILE", help="list the lanes here; write no workflow")
+
+
+def _add_json(parser: ArgumentParser, dest: str = "json") -> None:
+    text = "also write JSON here"
+    parser.add_argument("--json", dest=dest, type=_output_file, metavar="FILE", help=text)
+
+
+def _add_list(parser: ArgumentParser, name: str, metavar: str) -> None:
+    text = f"only these {name}s; repeatable"
+    parser.add_argument(f"--{name}", dest=f"{name}s", action="append", metavar=metavar, help=text)
+
+
+def _add_selection(parser: ArgumentParser) -> None:
+    _add_list(parser, "feature", "GLOB")
+    text = "these legs alone; exit 3 if one cannot run"
+    parser.add_argument("--hardware", choices=["cpu", "cuda"], help=text)
+
+
+def _add_hosts(parser: ArgumentParser) -> None:
+    from pinmatrix.hosts import hosts_file  # Slow to import.
+
+    default = str(hosts_file.default()).replace("%", "%%")
+    add = parser.add_argument
+    add("--hosts", metavar="FILE", help=f"the hosts file (default: {default})")
+    add("--on", metavar="HOST", help="use this host alone, for CPU work too; `local` is this one")
+
+
+def _add_running(parser: ArgumentParser) -> None:
+    text = f"the limit for each check (default: {DEFAULT_TIMEOUT:g})"
+    parser.add_argument("--timeout", type=float, metavar="SECONDS", help=text)
+    _add_hosts(parser)
+
+
+def _add_comparing(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--format", choices=["terminal", "markdown"], help="default: markdown, off a terminal")
+    add("--output", dest="page", type=_output_file, metavar="FILE", help="default: standard output")
+    _add_selection(parser)
+    _add_running(parser)
+    _add_json(parser)
+
+
+def _output_file(text: str) -> Path:
+    """Checked at once, so that a long run does not end with nowhere to write."""
+    path = Path(text)
+    if path.is_dir():
+        raise ArgumentTypeError(f"{text} is a folder")
+    if any(parent.is_file() for parent in path.parents):
+        raise ArgumentTypeError(f"{text} is inside a file")
+    return path
+
+
+def _size(text: str) -> tuple[str, int]:
+    name, _, size = text.rpartition("=")
+    if not name or not size.isdecimal():
+        raise ArgumentTypeError(f"`{text}` is not NAME=SIZE, such as batch=4")
+    return name, int(size)

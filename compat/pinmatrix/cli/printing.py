@@ -1,0 +1,61 @@
+"""Writes a job's result where the command line asks for it."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from pinmatrix.base import config, files
+from pinmatrix.base.errors import PinmatrixError, shown
+from pinmatrix.report import output
+
+
+def publish(command: str, result: Any, options: dict[str, Any]) -> None:
+    """`options` are the arguments that were given, by their `dest`."""
+    form, page = options.get("format", "terminal"), options.get("page")
+    is_comparison = command in ("upgrade", "diff")
+    if is_comparison and "format" not in options and (page or not sys.stdout.isatty()):
+        form = "markdown"
+    if command == "report" and (result.upgrades or result.parities):
+        _check_room_for_more_than_runs(options)
+    for name in options.keys() & {"json", "markdown"}:
+        files.write(options[name], output.render(result, name))
+    unchecked = options.get("unchecked", False)
+    if form == "terminal" and not page:
+        output.show(result, unchecked=unchecked)
+        return
+    content = output.render(result, form, unchecked=unchecked, **_needed_by(form))
+    if not page:
+        sys.stdout.buffer.write(content)  # These formats are UTF-8, whatever the locale is.
+        return
+    files.write(page, content)
+    if is_comparison:
+        print(f"{shown(page)} written (exit {result.exit_code})", file=sys.stderr)
+
+
+def _check_room_for_more_than_runs(options: dict[str, Any]) -> None:
+    from pinmatrix.formats import result_files
+
+    option = "--json" if "json" in options else f"--format {options['format']}"
+    for path in options["files"] if option.endswith(("json", "junit")) else ():
+        if (kind := result_files.kind(path)) != "run":
+            raise PinmatrixError(
+                f"{shown(path)} is a result of `{kind}`, and {option} takes only results of `run`",
+                hint="leave it out, or ask for html, markdown or terminal alone",
+            )
+
+
+def _needed_by(form: str) -> dict[str, Any]:
+    """What a format shows besides the result."""
+    if form == "html":
+        from pinmatrix.hosts import bundle
+        from pinmatrix.report.html.check_code import Sources
+
+        project = config.find()
+        return {"sources": Sources(project.root if project else None, bundle.digest())}
+    if form == "github":
+        # Its paths start at the top of the repository, and the project may be below that.
+        root = config.load().root
+        top = Path(os.environ.get("GITHUB_WORKSPACE", root)).resolve()
+        return {"prefix": f"{root.relative_to(top).as_posix()}/" if top in root.parents else ""}
+    return {}
