@@ -38,6 +38,7 @@ def probe(fields: str = _FIELDS) -> Machine:
 
 
 def parse(listing: str, visible: str | None) -> Machine:
+    """Reads nvidia-smi's rows of _FIELDS. `visible` is CUDA_VISIBLE_DEVICES."""
     rows = [row for row in csv.reader(listing.splitlines(), skipinitialspace=True) if len(row) >= 6]
     if not rows:
         return Machine(why_none="no NVIDIA GPU (nvidia-smi lists none)")

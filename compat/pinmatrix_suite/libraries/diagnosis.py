@@ -11,7 +11,7 @@ from typing import Any
 from pinmatrix_suite import wording
 from pinmatrix_suite.hardware import builds
 from pinmatrix_suite.hardware.gpus import Machine
-from pinmatrix_suite.libraries import ffmpeg, fingerprint
+from pinmatrix_suite.libraries import fingerprint
 from pinmatrix_suite.protocol import pairs
 from pinmatrix_suite.protocol.catalogue import NEEDS_TORCH
 from pinmatrix_suite.protocol.events import Problem
@@ -49,7 +49,7 @@ def of_cuda(library: str, error: BaseException, facts: dict[str, Any], machine: 
         cause = f"the {unfit[0].name} has compute capability {unfit[0].capability}, and this "
         cause += f"build has kernels for {', '.join(architectures)}"
         hint = "use another GPU, or pin a build that has kernels for this one"
-    elif not _loads("libcuda.so.1"):
+    elif not _can_load("libcuda.so.1"):
         cause = "the driver's library, libcuda.so.1, is missing"
         hint = "install the NVIDIA driver; start a container with its GPUs (--gpus all)"
     else:
@@ -69,6 +69,7 @@ def _wrong_pair(library: str) -> tuple[str, str] | None:
 
 
 def _missing_library(library: str, said: str) -> tuple[str, str] | None:
+    """The cause and the hint, if the loader's words name a missing library or symbol."""
     if "undefined symbol" in said and library in NEEDS_TORCH:
         torch = fingerprint.packages().get("torch")
         return (
@@ -92,7 +93,7 @@ def _missing_library(library: str, said: str) -> tuple[str, str] | None:
 
 
 def _ffmpeg_lack() -> tuple[str, str]:
-    supported, present = sorted(_cores()), ffmpeg.releases_on_path()
+    supported, present = sorted(_cores()), ffmpeg_releases()
     wanted = f"FFmpeg {supported[0]} to {supported[-1]}" if supported else "FFmpeg"
     hint = f"pin an `av` whose wheel carries {wanted}, or install its shared libraries"
     if not present:
@@ -114,7 +115,7 @@ def _cores() -> dict[int, Path]:
 def _loader_error() -> str:
     """torchcodec's own error blames FFmpeg whatever the cause, and may leave the cause out."""
     cores = _cores()
-    usable = [release for release in ffmpeg.releases_on_path() if release in cores]
+    usable = [release for release in ffmpeg_releases() if release in cores]
     try:
         if cores and importlib.util.find_spec("torch"):
             ctypes.CDLL(str(cores[max(usable or cores)]))
@@ -123,7 +124,12 @@ def _loader_error() -> str:
     return ""
 
 
-def _loads(name: str) -> bool:
+def ffmpeg_releases() -> list[int]:
+    """The major releases that the loader can find. FFmpeg 4 has libavutil 56, and so on."""
+    return [release for release in range(3, 20) if _can_load(f"libavutil.so.{release + 52}")]
+
+
+def _can_load(name: str) -> bool:
     try:
         ctypes.CDLL(name)
     except OSError:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import ctypes
 import importlib.util
 import os
@@ -51,13 +50,3 @@ def loaded() -> dict[str, str] | None:
     version.restype = ctypes.c_char_p
     source = "av" if path.parent.name == "av.libs" else "system"
     return {"version": version().decode(), "source": source, "library": path.name}
-
-
-def releases_on_path() -> list[int]:
-    """The major releases of FFmpeg that the loader can find. Loads them: for a diagnosis only."""
-    found = []
-    for release in range(3, 20):
-        with contextlib.suppress(OSError):
-            ctypes.CDLL(f"libavutil.so.{release + 52}")  # FFmpeg 4 has libavutil 56.
-            found.append(release)
-    return found

@@ -140,7 +140,7 @@ def _start_onnxruntime() -> None:
     import onnxruntime
 
     preload_cuda_libraries()
-    with _overheard() as log:
+    with _captured_output() as log:
         session = onnxruntime.InferenceSession(_CONV_MODEL, providers=["CUDAExecutionProvider"])
         session.run(None, {"x": np.ones((1, 1, 1, 1), np.float32)})
     if "CUDAExecutionProvider" not in session.get_providers():
@@ -154,7 +154,7 @@ def _start_onnxruntime() -> None:
 
 
 @contextmanager
-def _overheard() -> Iterator[io.StringIO]:
+def _captured_output() -> Iterator[io.StringIO]:
     """Once the block has ended, what Python printed in it and what C wrote to standard error."""
     heard, original = io.StringIO(), os.dup(2)
     with tempfile.TemporaryFile("w+", errors="replace") as file, redirect_stdout(heard):

@@ -15,9 +15,9 @@ import pytest
 
 from pinmatrix_suite import isolation
 from pinmatrix_suite.protocol.events import Need
-from pinmatrix_suite.ranks import RankDiedError, reports, shipping
+from pinmatrix_suite.ranks import RankDiedError, pickling, reports
 from pinmatrix_suite.ranks.rank import Call
-from pinmatrix_suite.ranks.reports import Report, Standing
+from pinmatrix_suite.ranks.reports import Ending, Report
 from pinmatrix_suite.ranks.server import serve
 
 _TIDYING_SECONDS = 15
@@ -37,13 +37,13 @@ class Launcher:
         __tracebackhide__ = True
         _validate(need, function, count)
         backend = "nccl" if need else "gloo"
-        modules = shipping.rewritten_modules()
+        modules = pickling.rewritten_modules()
         heard = self._ask(Call(self.new_folder(), count, backend, modules, _pack(function, args)))
         cause, *others = reports.by_blame(heard)
-        if cause.standing is Standing.RETURNED:
+        if cause.ending is Ending.RETURNED:
             return [pickle.loads(report.result) for report in (cause, *others)]
         self.close()
-        if cause.standing is Standing.SKIPPED:
+        if cause.ending is Ending.SKIPPED:
             pytest.skip(cause.message)
         raise _error(cause, others, count)
 
@@ -87,7 +87,7 @@ def _validate(need: Need | None, function: object, count: object) -> None:
 def _pack(function: Callable[..., Any], args: tuple[Any, ...]) -> bytes:
     __tracebackhide__ = True
     try:
-        return shipping.dumps((function, args))
+        return pickling.dumps((function, args))
     except Exception as error:
         raise ValueError(
             f"an argument or a variable of the function cannot be sent to a rank ({error}): "
@@ -98,7 +98,7 @@ def _pack(function: Callable[..., Any], args: tuple[Any, ...]) -> bytes:
 def _error(cause: Report, others: list[Report], count: int) -> Exception:
     where = f"rank {cause.rank} of {count}"
     if cause.name:
-        error = _like(cause, f"{where}: {cause.message}".removesuffix(": "))
+        error = _of_same_class(cause, f"{where}: {cause.message}".removesuffix(": "))
     else:
         error = RankDiedError(f"{where} {cause.message}")
     said = {report.rank: str(report) for report in others}
@@ -114,7 +114,7 @@ def _error(cause: Report, others: list[Report], count: int) -> Exception:
     return error
 
 
-def _like(report: Report, message: str) -> Exception:
+def _of_same_class(report: Report, message: str) -> Exception:
     """An exception of the rank's own class, so that `unsupported=` and `pytest.raises` see it."""
     members = {
         "__module__": "builtins",

@@ -14,8 +14,8 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import NoReturn
 
-from pinmatrix_suite.ranks import reports, shipping, unwinding
-from pinmatrix_suite.ranks.reports import Report, Standing
+from pinmatrix_suite.ranks import pickling, reports, unwinding
+from pinmatrix_suite.ranks.reports import Ending, Report
 
 _WATCH_SECONDS = 0.05
 # A finished rank stays this long, so that its peers can read what it sent last. Then it leaves,
@@ -25,6 +25,8 @@ _LINGER_SECONDS = 2.0
 
 @dataclass(frozen=True)
 class Call:
+    """One use of the fixture. `payload` is the function and its arguments, pickled."""
+
     folder: Path
     count: int
     backend: str
@@ -41,7 +43,7 @@ class Call:
         return file.read_text(errors="replace").partition("\nExtension modules")[0]
 
 
-def live(call: Call, rank: int, server: Connection) -> NoReturn:
+def run_rank(call: Call, rank: int, server: Connection) -> NoReturn:
     """Sends the server Reports, of which the last counts. None takes back the one before it."""
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     faulthandler.enable(os.open(call.stack_file(rank), os.O_WRONLY | os.O_CREAT), False)
@@ -51,17 +53,17 @@ def live(call: Call, rank: int, server: Connection) -> NoReturn:
     if not server.closed:  # It is closed in a child that the function forked.
         watcher.finish(report)
         # A failed rank keeps its connections open, or every peer would fail and blame it.
-        leaves = report.standing is Standing.RETURNED and call.backend == "gloo"
+        leaves = report.ending is Ending.RETURNED and call.backend == "gloo"
         threading.Event().wait(_LINGER_SECONDS if leaves else None)
     os._exit(0)
 
 
 def _attempt(call: Call, rank: int) -> Report:
     try:
-        result = shipping.dumps(_run(call, rank))
+        result = pickling.dumps(_run(call, rank))
     except BaseException as error:
         return reports.of_error(rank, error)
-    return Report(rank, Standing.RETURNED, "had returned", result=result)
+    return Report(rank, Ending.RETURNED, "had returned", result=result)
 
 
 def _run(call: Call, rank: int) -> object:
@@ -78,7 +80,7 @@ def _run(call: Call, rank: int) -> object:
     if call.backend == "nccl":
         torch.cuda.set_device(rank)
         options["device_id"] = torch.device("cuda", rank)
-    shipping.make_importable(call.modules)
+    pickling.make_importable(call.modules)
     function, args = pickle.loads(call.payload)
     store = dist.FileStore(str(call.folder / "store"), call.count)
     dist.init_process_group(call.backend, store=store, rank=rank, world_size=call.count, **options)

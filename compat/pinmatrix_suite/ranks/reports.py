@@ -24,10 +24,10 @@ _LOST_PEER = re.compile(
 )
 
 
-class Standing(IntEnum):
-    """How likely a report is to hold the cause. Among equals, the earliest wins."""
+class Ending(IntEnum):
+    """How a rank ended, from the likeliest cause of a failure to the least likely."""
 
-    OWN = 0
+    FAILED = 0
     ABORTED = 1  # gloo aborts a rank whose collective meets a different one from a failed peer.
     SKIPPED = 2
     LOST_PEER = 3
@@ -37,7 +37,7 @@ class Standing(IntEnum):
 @dataclass(frozen=True)
 class Report:
     rank: int
-    standing: Standing
+    ending: Ending
     message: str = ""
     name: str = ""  # Of the exception's class. Empty if the rank raised none.
     bases: tuple[bytes, ...] = ()
@@ -52,21 +52,22 @@ class Report:
 
 
 def of_death(rank: int, code: int, stack: str) -> Report:
-    standing = Standing.ABORTED if code == -signal.SIGABRT else Standing.OWN
-    return Report(rank, standing, describe_exit(code), trace=stack)
+    ending = Ending.ABORTED if code == -signal.SIGABRT else Ending.FAILED
+    return Report(rank, ending, describe_exit(code), trace=stack)
 
 
 def of_error(rank: int, error: BaseException, *, unwinding: bool = False) -> Report:
+    """A rank whose error began as a lost connection is a victim of another's failure."""
     trace = "".join(traceback.format_exception(error))
     first = list(chain(error))[-1]
-    standing = Standing.LOST_PEER if _lost_peer(first) else Standing.OWN
-    if standing is Standing.OWN and _lost_peer(error):
+    ending = Ending.LOST_PEER if _lost_peer(first) else Ending.FAILED
+    if ending is Ending.FAILED and _lost_peer(error):
         error = first  # Its clean-up failed too, as the peers had gone by then.
     if isinstance(error, pytest.skip.Exception):
-        standing = Standing.SKIPPED
+        ending = Ending.SKIPPED
     kind = type(error)
     return Report(
-        rank, standing, _text(error), kind.__name__, _bases(kind), trace, unwinding=unwinding
+        rank, ending, _text(error), kind.__name__, _bases(kind), trace, unwinding=unwinding
     )
 
 
@@ -81,7 +82,7 @@ def chain(error: BaseException | None) -> Iterator[BaseException]:
 
 def by_blame(reports: Iterable[Report]) -> list[Report]:
     """The cause first. Of ranks that fail alike, the lowest stands for all, on every run."""
-    ordered = sorted(reports, key=lambda report: (report.standing, report.time))
+    ordered = sorted(reports, key=lambda report: (report.ending, report.time))
     first = str(ordered[0])
     return sorted(ordered, key=lambda report: (str(report) != first, report.rank))
 

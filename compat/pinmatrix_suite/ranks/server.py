@@ -16,8 +16,8 @@ from typing import NoReturn
 from pinmatrix_suite import isolation, processes
 from pinmatrix_suite.libraries.loading import without_garbage_collection
 from pinmatrix_suite.ranks import reports
-from pinmatrix_suite.ranks.rank import Call, live
-from pinmatrix_suite.ranks.reports import Report, Standing
+from pinmatrix_suite.ranks.rank import Call, run_rank
+from pinmatrix_suite.ranks.reports import Ending, Report
 
 _POLL_SECONDS = 0.01
 # After a failure, the time for an earlier one to be heard of. If all that is known is that a peer
@@ -35,12 +35,12 @@ def serve(launcher: Connection) -> None:
     def listen(seconds: float) -> bool:
         # A killed pytest may leave a fork of its own, which holds the connection open.
         if os.getppid() != pytest_pid:
-            _leave()
+            _tidy_and_exit()
         return launcher.poll(seconds)
 
     processes.signal_on_parent_death(0)  # None: this process has to tidy up after pytest.
     processes.adopt_orphans()
-    signal.signal(signal.SIGTERM, lambda *_: _leave())
+    signal.signal(signal.SIGTERM, lambda *_: _tidy_and_exit())
     # Each rank will meet an error of this import again, and report it.
     with without_garbage_collection(), contextlib.suppress(Exception):
         importlib.import_module("torch.distributed")
@@ -51,12 +51,12 @@ def serve(launcher: Connection) -> None:
                 processes.kill_descendants()
                 launcher.send(heard)
     except (EOFError, ConnectionError):
-        _leave()
+        _tidy_and_exit()
     finally:
         processes.kill_descendants()
 
 
-def _leave() -> NoReturn:
+def _tidy_and_exit() -> NoReturn:
     processes.kill_descendants()
     # Where there is no /proc, the group is all that there is to go by.
     processes.kill_group(os.getpid())
@@ -67,11 +67,11 @@ def _run_ranks(call: Call, listen: Callable[[float], bool]) -> list[Report]:
     """Returns once every rank has returned, or a failure's cause is known."""
     heard: dict[int, Report] = {}
     with contextlib.ExitStack() as stack:
-        forks = (isolation.fork(partial(live, call, rank)) for rank in range(call.count))
+        forks = (isolation.fork(partial(run_rank, call, rank)) for rank in range(call.count))
         children = list(map(stack.enter_context, forks))
         while not _is_over(list(heard.values()), call.count):
             if listen(_POLL_SECONDS):  # During a call, only the connection's end can come.
-                _leave()
+                _tidy_and_exit()
             for rank, child in enumerate(children):
                 for report in child.poll():
                     if report is None:
@@ -91,11 +91,11 @@ def _is_over(heard: list[Report], count: int) -> bool:
     return any(
         now - report.time > _patience(report)
         for report in heard
-        if report.standing is not Standing.RETURNED
+        if report.ending is not Ending.RETURNED
     )
 
 
 def _patience(report: Report) -> float:
     if report.unwinding:
         return _CLEAN_UP_SECONDS
-    return _PEER_SECONDS if report.standing is Standing.LOST_PEER else _SETTLE_SECONDS
+    return _PEER_SECONDS if report.ending is Ending.LOST_PEER else _SETTLE_SECONDS

@@ -36,6 +36,7 @@ def escaping(thread: int, boundary: CodeType) -> BaseException | None:
 
 
 def _escapes(error: BaseException, stack: list[FrameType]) -> bool:
+    """Walks outwards from the frame that the error has reached, in search of what stops it."""
     head = error.__traceback__
     if head is None or head.tb_frame not in stack or isinstance(error, GeneratorExit):
         return False
@@ -45,11 +46,11 @@ def _escapes(error: BaseException, stack: list[FrameType]) -> bool:
     path = [(head.tb_frame, head.tb_lineno), *((f, f.f_lineno) for f in stack[depth + 1 :])]
     kind: type[BaseException] | None = type(error)
     for frame, line in path:
-        for node in _around(frame.f_code.co_filename, line):
+        for node in _enclosing(frame.f_code.co_filename, line):
             guards = _within(getattr(node, "body", []), line)
             handlers = getattr(node, "handlers", []) if guards else []
             handler = next((each for each in handlers if _catches(each, kind, frame)), None)
-            if (handler and not _fails(handler)) or _drops(node, line):
+            if (handler and not _ends_in_failure(handler)) or _drops(node, line):
                 return False
             if handler and not _raises_again(handler):
                 kind = None  # Another exception goes on from here, which anything may catch.
@@ -61,7 +62,7 @@ def _drops(node: ast.stmt, line: int) -> bool:
     if isinstance(node, ast.With):
         return any(_called(item.context_expr) in _SWALLOWERS for item in node.items)
     if isinstance(node, ast.Try):
-        return not _within(node.finalbody, line) and _leaves(node.finalbody)
+        return not _within(node.finalbody, line) and _jumps_out(node.finalbody)
     return type(node).__name__ == "TryStar"
 
 
@@ -75,7 +76,7 @@ def _source(filename: str) -> ast.Module | None:
 
 
 @cache
-def _around(filename: str, line: int) -> list[ast.stmt]:
+def _enclosing(filename: str, line: int) -> list[ast.stmt]:
     """The statements that hold a line, from the innermost out to its function."""
     tree = _source(filename)
     found: list[ast.stmt] = []
@@ -106,12 +107,12 @@ def _catches(
         return True
 
 
-def _fails(handler: ast.ExceptHandler) -> bool:
+def _ends_in_failure(handler: ast.ExceptHandler) -> bool:
     last = handler.body[-1]
     ends = isinstance(last, ast.Raise) or (
         isinstance(last, ast.Expr) and _called(last.value) in _EXITS
     )
-    return ends and not _leaves(handler.body)
+    return ends and not _jumps_out(handler.body)
 
 
 def _raises_again(handler: ast.ExceptHandler) -> bool:
@@ -119,14 +120,16 @@ def _raises_again(handler: ast.ExceptHandler) -> bool:
     return isinstance(last, ast.Raise) and (not last.exc or ast.unparse(last.exc) == handler.name)
 
 
-def _leaves(body: Sequence[ast.AST], jumps: tuple[type, ...] = (ast.Break, ast.Continue)) -> bool:
+def _jumps_out(
+    body: Sequence[ast.AST], jumps: tuple[type, ...] = (ast.Break, ast.Continue)
+) -> bool:
     """Whether a block may jump out of itself, which drops the exception."""
     for node in body:
         if isinstance(node, (ast.Return, *jumps)):
             return True
         inner = [each for each in ast.iter_child_nodes(node) if not isinstance(each, ast.expr)]
         is_loop = isinstance(node, ast.For | ast.While)
-        if not isinstance(node, _SCOPES) and _leaves(inner, () if is_loop else jumps):
+        if not isinstance(node, _SCOPES) and _jumps_out(inner, () if is_loop else jumps):
             return True
     return False
 
@@ -135,7 +138,7 @@ def _may_swallow(frame: FrameType) -> bool:
     """Whether this is an `__exit__` that may return something true."""
     if frame.f_code.co_name != "__exit__":
         return False
-    nodes = _around(frame.f_code.co_filename, frame.f_lineno)
+    nodes = _enclosing(frame.f_code.co_filename, frame.f_lineno)
     return not nodes or any(
         isinstance(node, ast.Return) and node.value and getattr(node.value, "value", True)
         for node in ast.walk(nodes[-1])

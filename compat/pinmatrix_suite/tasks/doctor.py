@@ -17,7 +17,7 @@ from pinmatrix_suite.tasks import serving
 
 def examine(request: dict[str, Any], scratch: Path, emit: Emit) -> None:
     machine = gpus.probe()
-    facts = fingerprint.take(machine) | {"system_ffmpeg": ffmpeg.releases_on_path()}
+    facts = fingerprint.take(machine) | {"system_ffmpeg": diagnosis.ffmpeg_releases()}
     emit({"event": "environment", "facts": facts | {"no_gpu": machine.why_none}})
     pending = catalogue.libraries(fingerprint.packages())
     env = os.environ | ffmpeg.loader_variables(scratch)

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import pytest
 
 from pinmatrix_suite.protocol.events import Need
-from pinmatrix_suite.ranks import launcher, reports, shipping, unwinding
+from pinmatrix_suite.ranks import launcher, pickling, reports, unwinding
 from support import is_alive, wait_for
 
 # Whether an exception will escape, judged while its clean-up (`stuck`) is still running.
@@ -114,7 +114,7 @@ def test_an_inner_function_travels_with_its_closure_and_defaults():
     def count(steps, by=2, *, module=json):
         return count(steps - 1) + by if steps else module.loads(str(base))
 
-    assert pickle.loads(shipping.dumps(count))(3) == 16
+    assert pickle.loads(pickling.dumps(count))(3) == 16
 
 
 def test_a_ranks_own_error_outranks_the_earlier_ones_that_it_caused():

@@ -45,6 +45,6 @@ class BadFixture(Stop):
         super().__init__("BAD_FIXTURE", detail, **fields)
 
 
-def said(error: BaseException) -> str:
+def error_text(error: BaseException) -> str:
     """The runtime's error on one line, without what only its developers can use."""
     return _NOISE.sub("", " ".join(str(error).split())) or type(error).__name__

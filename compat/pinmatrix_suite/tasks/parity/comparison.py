@@ -34,6 +34,7 @@ class Output:
     measurable: bool = True
 
     def add(self, actual: Any, expected: Any, draw: str, place: str = "") -> None:
+        """Compares one draw's value: a tensor, or a sequence, map or optional of them."""
         if not isinstance(expected, list | dict | type(None)):
             self._add_tensor(np.asarray(actual), np.asarray(expected), draw, place)
         elif _layout(actual) != _layout(expected):
@@ -155,7 +156,8 @@ def compare(
 
 def _bounds(kind: str, case: Case) -> tuple[float, float]:
     name = _FLOATS.get(re.findall(r"\w+", kind)[-1], "integer")
-    atol = case.atol.get(name, default := _BOUNDS.get(name, 0.0))
+    default = _BOUNDS.get(name, 0.0)
+    atol = case.atol.get(name, default)
     # Who tightens atol does not expect the relative part to undo that.
     return atol, case.rtol.get(name, min(default, atol))
 

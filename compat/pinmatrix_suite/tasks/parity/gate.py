@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from pinmatrix_suite.tasks.parity import casts, providers, sessions
-from pinmatrix_suite.tasks.parity.case import Case, Stop, said
+from pinmatrix_suite.tasks.parity.case import Case, Stop, error_text
 from pinmatrix_suite.tasks.parity.comparison import Comparison
 from pinmatrix_suite.tasks.parity.reference import Reference
 from pinmatrix_suite.tasks.parity.sessions import CUDA, TENSORRT, Session
@@ -61,9 +61,9 @@ class Gate:
         try:
             actual = self.reference.run_on(session)
         except Exception as error:
-            self._place(session)
+            self._tell_placement(session)
             raise self._failure(error, "at run") from None
-        if self.provider not in self._place(session):
+        if self.provider not in self._tell_placement(session):
             raise Stop("PROVIDER_UNBOUND", f"no node ran on {self.provider}")
         return self.reference.compare(actual)
 
@@ -72,11 +72,11 @@ class Gate:
         try:
             self._create(casts.cast_model())
         except Exception as error:
-            detail = f"{self.provider} did not start: {said(error)}"
+            detail = f"{self.provider} did not start: {error_text(error)}"
             fell_back = isinstance(error, sessions.FellBack)
             raise Stop("PROVIDER_UNBOUND", detail, fell_back=fell_back) from None
 
-    def _place(self, session: Session) -> sessions.Placement:
+    def _tell_placement(self, session: Session) -> sessions.Placement:
         placed = session.placement()
         left = {op for other, ops in placed.items() if other != self.provider for op in ops}
         self.tell(
@@ -85,7 +85,7 @@ class Gate:
         return placed
 
     def _failure(self, error: Exception, when: str) -> Stop:
-        text = said(error)
+        text = error_text(error)
         for gap in self.case.gaps:
             # The text may have been copied from the runtime, or from our shorter report of it.
             if any(" ".join(gap.split()) in each for each in (text, " ".join(str(error).split()))):

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from pinmatrix_suite.tasks.parity import fixtures
-from pinmatrix_suite.tasks.parity.case import BadFixture, Case, said
+from pinmatrix_suite.tasks.parity import model_files
+from pinmatrix_suite.tasks.parity.case import BadFixture, Case, error_text
 from pinmatrix_suite.tasks.parity.tensors import PACKED, Array
 
 Feeds = dict[str, Any]
@@ -114,6 +114,7 @@ def fit(inputs: list[Input], accepts: Callable[[list[Input]], bool]) -> list[Inp
 
 
 def draws(inputs: list[Input], seed: int) -> dict[str, Feeds]:
+    """The sets of inputs to try, by the sign of their free floats."""
     chosen = list(_SIGNS) if any(each.is_free for each in inputs) else ["mixed"]
     return {signs: {each.name: each.draw(seed, signs) for each in inputs} for signs in chosen}
 
@@ -126,7 +127,7 @@ def _must_exist(asked: Iterable[str], known: list[str], where: str, what: str) -
 
 
 def _read_npz(path: str) -> dict[str, Array]:
-    fixtures.check_file(path)
+    model_files.check_file(path)
     try:
         if not zipfile.is_zipfile(path):
             raise ValueError("save it with numpy.savez(file, INPUT_NAME=array)")
@@ -135,7 +136,7 @@ def _read_npz(path: str) -> dict[str, Array]:
                 raise ValueError(f"it unpacks to more than the limit of {_LARGEST_NPZ_GB} GB")
             arrays = {name: np.asarray(archive[name]) for name in archive.files}
     except (OSError, ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
-        raise BadFixture(f"{path} is not a readable .npz file: {said(error)}") from None
+        raise BadFixture(f"{path} is not a readable .npz file: {error_text(error)}") from None
     if not arrays:
         raise BadFixture(f"{path} holds no arrays")
     return arrays
@@ -159,8 +160,10 @@ def _sizes(declared: Sequence[Any], settings: dict[str, dict[str, Any]]) -> dict
 
 
 def _size(size: int | str | None, is_batch: bool, sizes: dict[str, int]) -> int:
+    if isinstance(size, int) and size >= 0:
+        return size
     if not isinstance(size, str) or not size:
-        return size if isinstance(size, int) and size >= 0 else _BATCH if is_batch else _LENGTH
+        return _BATCH if is_batch else _LENGTH
     parts = [size] if size in sizes else [part.strip() for part in size.split("+")]
     return sum(int(part) if part.isdecimal() else sizes.get(part, _LENGTH) for part in parts)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import onnxruntime as ort
 
 from pinmatrix_suite.tasks.parity import sessions
-from pinmatrix_suite.tasks.parity.case import BadFixture, Stop, said
+from pinmatrix_suite.tasks.parity.case import BadFixture, Stop, error_text
 
 # What plug-in wheels call their package, which has get_library_path().
 _PLUGIN_PREFIXES = ("onnxruntime_ep_", "onnxruntime_qnn")
@@ -56,7 +56,7 @@ def _register_packages() -> list[str]:
             try:
                 notes.append(_register(name, importlib.import_module(name).get_library_path()))
             except Exception as error:
-                notes.append(f"{name} did not load: {said(error)}")
+                notes.append(f"{name} did not load: {error_text(error)}")
     return notes
 
 
@@ -68,5 +68,5 @@ def _register(name: str, library: str) -> str:
     try:
         ort.register_execution_provider_library(name, library)
     except Exception as error:
-        return f"{name} did not load: {said(error)}"
+        return f"{name} did not load: {error_text(error)}"
     return "" if set(sessions.plugin_devices()) - before else f"{name} found no device"

@@ -8,8 +8,8 @@ from typing import Any
 
 import onnxruntime as ort
 
-from pinmatrix_suite.tasks.parity import casts, fixtures, inputs, sessions
-from pinmatrix_suite.tasks.parity.case import BadFixture, Case, Stop, said
+from pinmatrix_suite.tasks.parity import casts, inputs, model_files, sessions
+from pinmatrix_suite.tasks.parity.case import BadFixture, Case, Stop, error_text
 from pinmatrix_suite.tasks.parity.comparison import Comparison, compare
 
 Outputs = dict[str, list[Any]]
@@ -18,15 +18,16 @@ _CANNOT = re.compile(r"(?i)not[ _]implemented|is not supported with|is not a reg
 
 
 class Reference:
+    """Chooses a case's inputs and computes the expected outputs, or raises Stop."""
+
     def __init__(self, case: Case) -> None:
         self.case = case
-        fixtures.check_files(case)
+        model_files.check_files(case)
         try:
             self.session = sessions.create(Path(case.model), optimise=False)
         except Exception as error:
-            raise _no_reference(error) or fixtures.not_loaded(
-                case, error, ort.__version__
-            ) from None
+            bad_file = model_files.not_loaded(case, error, ort.__version__)
+            raise _no_reference(error) or bad_file from None
         self.inputs = inputs.fit(inputs.plan(self.session.raw.get_inputs(), case), self._accepts)
         self.draws = inputs.draws(self.inputs, case.seed)
         self.expected = self._run()
@@ -51,7 +52,7 @@ class Reference:
         except Stop:
             raise
         except Exception as error:
-            raise _no_reference(error) or self._bad_inputs(said(error)) from None
+            raise _no_reference(error) or self._bad_inputs(error_text(error)) from None
 
     def _accepts(self, trial: list[inputs.Input]) -> bool:
         try:
@@ -72,4 +73,6 @@ class Reference:
 def _no_reference(error: Exception) -> Stop | None:
     if not _CANNOT.search(str(error)):
         return None
-    return Stop("ERROR", f"the reference (the CPU provider) cannot run the model: {said(error)}")
+    return Stop(
+        "ERROR", f"the reference (the CPU provider) cannot run the model: {error_text(error)}"
+    )

@@ -13,7 +13,7 @@ from typing import Any
 from pinmatrix_suite import isolation
 from pinmatrix_suite.libraries import loading
 from pinmatrix_suite.protocol.scratch import scratch_folder
-from pinmatrix_suite.tasks.parity.case import Case, said
+from pinmatrix_suite.tasks.parity.case import Case, error_text
 
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _LOGGED_ERROR = re.compile(r"\[E:onnxruntime:Default[^\]]*\] (.*)|EP Error (.*)")
@@ -40,7 +40,7 @@ def run(case: dict[str, Any], root: Path, timeout: float | None) -> dict[str, An
         facts.setdefault("default_mode", {"tf32": "unknown", "fault": failure})
     # The runtime falls back without raising, and only logs why.
     if facts.pop("fell_back", False) and (cause := _LOGGED_ERROR.search(log)):
-        facts["detail"] += f": {said(Exception(cause[1] or cause[2]))}"
+        facts["detail"] += f": {error_text(Exception(cause[1] or cause[2]))}"
     return facts | {"log": log}
 
 
@@ -55,4 +55,4 @@ def _work(case: Case, root: Path, parent: Connection) -> None:
         Gate(case, tell=lambda **facts: parent.send(facts)).run()
     except Exception as error:
         traceback.print_exc()
-        parent.send({"failure": f"{type(error).__name__}: {said(error)}"})
+        parent.send({"failure": f"{type(error).__name__}: {error_text(error)}"})

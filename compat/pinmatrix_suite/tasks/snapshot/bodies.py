@@ -14,7 +14,7 @@ import textwrap
 from functools import cache
 from types import CodeType, FunctionType
 
-from pinmatrix_suite.tasks.snapshot.portable import is_deprecation, one_line
+from pinmatrix_suite.tasks.snapshot.portable import is_deprecation, scrubbed
 
 _EXITS = [code for name, code in dis.opmap.items() if name.startswith(("RETURN_", "YIELD_"))]
 _RAISE, _STORE_ATTR = dis.opmap["RAISE_VARARGS"], dis.opmap["STORE_ATTR"]
@@ -40,7 +40,7 @@ def raises(function: FunctionType, *, is_method: bool) -> str:
     if _MEANT_TO_RAISE.search(f"{function.__name__} {returns}") and not is_deprecation("", message):
         return ""
     error = last.exc.func if isinstance(last.exc, ast.Call) else last.exc
-    return one_line(f"{ast.unparse(error).rpartition('.')[2]}: {message}")
+    return scrubbed(f"{ast.unparse(error).rpartition('.')[2]}: {message}")
 
 
 def deprecation(function: FunctionType) -> str:
@@ -53,6 +53,7 @@ def deprecation(function: FunctionType) -> str:
 
 
 def assigned_attributes(code: CodeType) -> set[str]:
+    """Each `name` in an `anything.name = ...`, read from the bytecode."""
     raw, names = code.co_code, set()
     at = raw.find(_STORE_ATTR)
     while at >= 0:
@@ -108,7 +109,7 @@ def _warning(body: list[ast.stmt]) -> str:
         elif isinstance(statement, ast.Expr) and isinstance(call := statement.value, ast.Call):
             is_warning = ast.unparse(call.func).rpartition(".")[2] == "warn"
             if is_warning and is_deprecation(ast.unparse(call), _message(call)):
-                return one_line(_message(call)) or "deprecated"
+                return scrubbed(_message(call)) or "deprecated"
     return ""
 
 

@@ -34,7 +34,7 @@ def describe(value: Any, stubs: Stubs, name: str = "") -> tuple[Entry, object]:
     # Only a wrapper warns. The mark is also on the function inside, which may have other names.
     said = (getattr(layer, "__deprecated__", None) for layer in found[:-1])
     if message := next((each for each in said if isinstance(each, str)), None):
-        entry["deprecated"] = portable.one_line(message)
+        entry["deprecated"] = portable.scrubbed(message)
     entry["kind"] = "method" if is_method else "function"
     return entry, returns
 
@@ -111,10 +111,8 @@ def _in_c(value: Any, inner: Any, stubs: Stubs, *, takes_self: bool) -> tuple[En
     # A docstring that says `**kwargs` is only being brief.
     documented = [each for each in documented if "**" not in "".join(each) and each != ["*args"]]
     if declared:
-        return {
-            "signatures": _distinct(declared.signatures + documented),
-            "source": "stub",
-        }, returns
+        signatures = _distinct(declared.signatures + documented)
+        return {"signatures": signatures, "source": "stub"}, returns
     if own := _from_inspect(inner):
         return {"signatures": [without_self(own) if takes_self else own], "source": "stub"}, None
     owner = getattr(inner, "__objclass__", inner)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from pinmatrix_suite.tasks.snapshot.contents import Contents
-from pinmatrix_suite.tasks.snapshot.portable import is_deprecation, one_line
+from pinmatrix_suite.tasks.snapshot.portable import is_deprecation, scrubbed
 
 
 @dataclass
@@ -23,7 +23,7 @@ class Imported:
             frame = frame.f_back
         # A warning from a function that the module merely calls is not about the module.
         if frame.f_code.co_name == "<module>" and is_deprecation(category.__name__, str(message)):
-            self.deprecated.setdefault(frame.f_globals.get("__name__", ""), one_line(str(message)))
+            self.deprecated.setdefault(frame.f_globals.get("__name__", ""), scrubbed(str(message)))
 
 
 class _Refusal:
@@ -38,6 +38,7 @@ class _Refusal:
 
 
 def import_all(found: Contents, fatal: dict[str, str], announce: Callable[[str], None]) -> Imported:
+    """`fatal` says which imports killed an earlier try, and how. Those are not tried again."""
     imported = Imported(dict(fatal))
     sys.meta_path.insert(0, _Refusal(fatal))
     for name, wanted in sorted(found.modules.items()):
@@ -60,5 +61,5 @@ def _import(name: str, imported: Imported) -> None:
         try:
             importlib.import_module(name)
         except BaseException as error:
-            said = one_line(str(error).strip().partition("\n")[0])
+            said = scrubbed(str(error).strip().partition("\n")[0])
             imported.unread[name] = f"its import raised {type(error).__name__}: {said}"

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from types import FunctionType, ModuleType
 from typing import Any
 
-from pinmatrix_suite.tasks.snapshot.portable import is_deprecation, one_line
+from pinmatrix_suite.tasks.snapshot.portable import is_deprecation, scrubbed
 
 _NONSENSE = "no_such_name_in_any_module"
 
@@ -87,7 +87,7 @@ def _ask(module: Any, name: str, found: Namespace) -> None:
             found.values[name] = None  # It is there, but needs something that is not.
     for each in heard:
         if name in str(each.message) and is_deprecation(each.category.__name__, str(each.message)):
-            found.deprecated[name] = one_line(str(each.message))
+            found.deprecated[name] = scrubbed(str(each.message))
 
 
 def _answers_anything(module: Any) -> bool:

@@ -10,7 +10,8 @@ _ADDRESS = re.compile(r"\b0x[0-9a-f]{6,}|\b[a-z][a-z0-9+]*://[^\s'\"]*")
 _LONGEST = 240
 
 
-def one_line(text: str) -> str:
+def scrubbed(text: str) -> str:
+    """On one short line, with no path or address."""
     text = _PATH.sub("<path>", _ADDRESS.sub("<address>", " ".join(text.split())))
     text = text.encode("utf-8", "replace").decode()
     return text if len(text) <= _LONGEST else text[: _LONGEST - 3] + "..."
@@ -24,7 +25,7 @@ def default(value: object) -> str:
     """A literal as it is written; anything else by its name or its type."""
     kind = type(value)
     if value is None or kind in (bool, int, float, str, bytes):
-        return one_line(repr(value))
+        return scrubbed(repr(value))
     if isinstance(value, (tuple, list)) and len(value) <= 8:
         items = ", ".join(map(default, value))
         return f"[{items}]" if isinstance(value, list) else f"({items})"

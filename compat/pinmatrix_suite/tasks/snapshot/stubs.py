@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from pinmatrix_suite.tasks.snapshot.portable import one_line
+from pinmatrix_suite.tasks.snapshot.portable import scrubbed
 
 Signature = list[str]
 
@@ -120,7 +120,7 @@ def _split(text: str) -> Iterator[str]:
 
 
 def _written(name: str, default: str | None) -> str:
-    return name if default is None else f"{name}={one_line(default)}"
+    return name if default is None else f"{name}={scrubbed(default)}"
 
 
 def _from_arguments(arguments: ast.arguments) -> Signature:

@@ -14,7 +14,7 @@ from pinmatrix_suite.tasks.snapshot import bodies, contents, functions, importin
 from pinmatrix_suite.tasks.snapshot.contents import Contents
 from pinmatrix_suite.tasks.snapshot.functions import Entry
 from pinmatrix_suite.tasks.snapshot.importing import Imported
-from pinmatrix_suite.tasks.snapshot.portable import one_line
+from pinmatrix_suite.tasks.snapshot.portable import scrubbed
 from pinmatrix_suite.tasks.snapshot.stubs import Stubs
 
 # Other special names are the interpreter's business, and would be a third of the table.
@@ -165,7 +165,7 @@ class Symbols:
             bases=bases,
             metaclass=self._class(meta) if meta is not type else "",
             open="__getattr__" in own or _sets_any_name(own),
-            deprecated=one_line(message) if isinstance(message, str) else "",
+            deprecated=scrubbed(message) if isinstance(message, str) else "",
         )
 
     def _member(self, value: Any, owner: str, name: str) -> str:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from pinmatrix_suite.tasks.sweep.call_table import tensor, tensors
 
 FLOATS = ("float32", "float64", "float16", "bfloat16")
@@ -65,9 +67,7 @@ MATRICES = [
 
 def counted(*shape: int) -> str:
     """A tensor of this shape with values from -3 to 3, in no order and with ties."""
-    size = 1
-    for length in shape:
-        size *= length
+    size = math.prod(shape)
     return f"torch.arange({size}.).mul(5).fmod(7).sub(3).view({', '.join(map(str, shape))})"
 
 

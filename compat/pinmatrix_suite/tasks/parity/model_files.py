@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from pinmatrix_suite.tasks.parity.case import BadFixture, Case, said
+from pinmatrix_suite.tasks.parity.case import BadFixture, Case, error_text
 
 TOO_NEW = "is too new for this onnxruntime"
 
@@ -43,7 +43,7 @@ def check_files(case: Case) -> None:
 
 
 def not_loaded(case: Case, error: Exception, version: str) -> BadFixture:
-    text = said(error)
+    text = error_text(error)
     for what, pattern in _LIMITS.items():
         if found := pattern.search(str(error)):
             detail = f"the model's {what}, {found[1]}, {TOO_NEW}: "

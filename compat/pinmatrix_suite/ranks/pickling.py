@@ -31,7 +31,7 @@ class _Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, ModuleType):
             return importlib.import_module, (value.__name__,)
-        if not isinstance(value, FunctionType) or _has_a_name(value):
+        if not isinstance(value, FunctionType) or _is_importable(value):
             return NotImplemented
         # The closure is filled in afterwards, since it may hold the function itself.
         cells = [cell.cell_contents for cell in value.__closure__ or ()]
@@ -40,7 +40,7 @@ class _Pickler(pickle.Pickler):
         return _function, arguments, state, None, None, _fill
 
 
-def _has_a_name(function: FunctionType) -> bool:
+def _is_importable(function: FunctionType) -> bool:
     found: Any = sys.modules.get(function.__module__)
     for part in function.__qualname__.split("."):
         found = getattr(found, part, None)
@@ -73,8 +73,9 @@ def rewritten_modules() -> dict[str, str]:
 
 
 def make_importable(modules: dict[str, str]) -> None:
-    sys.meta_path.insert(0, _Tests(modules))
-    sys.meta_path.append(_Folders(modules))
+    """Lets a rank import what `rewritten_modules` listed in pytest."""
+    sys.meta_path.insert(0, _TestFinder(modules))
+    sys.meta_path.append(_PackageFinder(modules))
 
 
 class _Rewriter(SourceFileLoader):
@@ -85,7 +86,7 @@ class _Rewriter(SourceFileLoader):
         return compile(tree, self.path, "exec", dont_inherit=True)
 
 
-class _Tests:
+class _TestFinder:
     def __init__(self, modules: dict[str, str]) -> None:
         self.modules = modules
 
@@ -95,7 +96,7 @@ class _Tests:
         return importlib.util.spec_from_file_location(name, file, loader=_Rewriter(name, file))
 
 
-class _Folders(_Tests):
+class _PackageFinder(_TestFinder):
     """With `--import-mode=importlib`, the packages above a test need not be on the path."""
 
     def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
