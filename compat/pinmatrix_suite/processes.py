@@ -1,7 +1,5 @@
 """Keeps hold of every descendant process, however it was started, so that none is left behind."""
 
-from __future__ import annotations
-
 import contextlib
 import ctypes
 import os

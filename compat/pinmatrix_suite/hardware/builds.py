@@ -1,7 +1,5 @@
 """What a CUDA build asks of the driver and the GPU."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """The NVIDIA GPUs that this process may use, as nvidia-smi lists them."""
 
-from __future__ import annotations
-
 import csv
 import os
 import subprocess

@@ -1,7 +1,5 @@
 """Says why a library did not load or did not start CUDA: the cause, the loader's words, the fix."""
 
-from __future__ import annotations
-
 import ctypes
 import importlib.util
 import re

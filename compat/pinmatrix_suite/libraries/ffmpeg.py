@@ -1,7 +1,5 @@
 """Lends torchcodec the FFmpeg inside PyAV's wheel, and tells which FFmpeg was really loaded."""
 
-from __future__ import annotations
-
 import ctypes
 import importlib.util
 import os

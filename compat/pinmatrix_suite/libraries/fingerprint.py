@@ -1,7 +1,5 @@
 """The facts about a leg that need no library loaded. `loading` adds the rest."""
 
-from __future__ import annotations
-
 import platform
 import re
 from functools import cache

@@ -1,7 +1,5 @@
 """Loads each library before its checks run, so that one that cannot load is one problem."""
 
-from __future__ import annotations
-
 import ctypes
 import gc
 import importlib

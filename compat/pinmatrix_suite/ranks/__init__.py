@@ -4,8 +4,6 @@ pytest (`launcher`) starts one fresh process (`server`), which imports torch and
 pytest cannot fork them itself, since CUDA and thread pools do not survive a fork.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 

@@ -1,7 +1,5 @@
 """pytest's side: hands a call to the server, and turns the ranks' reports into a result."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import pickle

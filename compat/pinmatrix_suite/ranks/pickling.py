@@ -4,8 +4,6 @@ An inner function goes by value. Its module is imported anew on the other side, 
 from its file, whatever the import mode, and with assertions that explain themselves.
 """
 
-from __future__ import annotations
-
 import ast
 import importlib
 import importlib.util

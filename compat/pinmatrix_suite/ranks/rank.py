@@ -1,7 +1,5 @@
 """The life of one rank: join the group, call the function, and report before any clean-up."""
 
-from __future__ import annotations
-
 import faulthandler
 import os
 import pickle

@@ -1,7 +1,5 @@
 """What a rank says about itself, and which of several failures caused the others."""
 
-from __future__ import annotations
-
 import contextlib
 import pickle
 import re

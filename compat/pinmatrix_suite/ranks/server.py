@@ -1,7 +1,5 @@
 """The process that forks the ranks, watches them, and outlives neither them nor pytest."""
 
-from __future__ import annotations
-
 import contextlib
 import importlib
 import os

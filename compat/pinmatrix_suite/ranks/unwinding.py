@@ -4,8 +4,6 @@ To the interpreter, a `finally` that waits in a barrier and an `except` that rec
 the same. The source tells them apart. Where it leaves doubt, the exception counts as handled.
 """
 
-from __future__ import annotations
-
 import ast
 import contextlib
 import linecache

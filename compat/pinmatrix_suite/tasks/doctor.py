@@ -1,7 +1,5 @@
 """The task that loads each library and says what is wrong. It needs no pytest."""
 
-from __future__ import annotations
-
 import os
 from functools import partial
 from pathlib import Path

@@ -4,8 +4,6 @@ A task reads its request from the JSON file named by its one argument, and write
 standard output. Whatever else is printed, by Python or by C, goes to the log.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import signal

@@ -1,7 +1,5 @@
 """Runs a check that some pin answers by corrupting memory, where it can harm no other check."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import torch

@@ -1,7 +1,5 @@
 """The task: takes a list of cases, and sends a `case` event for each."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

@@ -1,7 +1,5 @@
 """One model on one provider: what is asked, and the ways in which it can end early."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, field
 from typing import Any

@@ -3,8 +3,6 @@
 The runtime's own Cast converts them, since a group need hold nothing but onnxruntime.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import cache
 from typing import Any

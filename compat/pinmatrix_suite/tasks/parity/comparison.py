@@ -1,7 +1,5 @@
 """Holds a provider's outputs against the reference's."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

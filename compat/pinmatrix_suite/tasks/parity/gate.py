@@ -1,7 +1,5 @@
 """Takes one case to its status. Each step is announced first, so that a crash has a place."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Makes a model's inputs: the user's own where given, and seeded ones for the rest."""
 
-from __future__ import annotations
-
 import re
 import zipfile
 import zlib

@@ -1,7 +1,5 @@
 """Names the cause when a model's files are not what they should be."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Finds a provider by its name, among those built in and those that plug in."""
 
-from __future__ import annotations
-
 import importlib
 import pkgutil
 from difflib import get_close_matches

@@ -1,7 +1,5 @@
 """The reference: a model on the CPU provider with no graph rewrites, since those can be wrong."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 from typing import Any

@@ -4,8 +4,6 @@ Left to itself the runtime swaps a provider that cannot start for the CPU, and r
 TF32 on CUDA. A session from here has done neither.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import shutil

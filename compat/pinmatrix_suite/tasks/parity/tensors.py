@@ -1,7 +1,5 @@
 """The element types that NumPy lacks, by the runtime's names for them."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A project's configured models, as cells of the matrix. jobs/parity/features.py lists them."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """Runs one case in a process of its own, so that a crash or a hang costs that model alone."""
 
-from __future__ import annotations
-
 import os
 import re
 import traceback

@@ -4,8 +4,6 @@ The request is `{"packages": [NAME, ...], "timeout": SECONDS}`, the time being p
 event is `{"event": "api", "json": TEXT}`.
 """
 
-from __future__ import annotations
-
 import os
 from functools import partial
 from pathlib import Path

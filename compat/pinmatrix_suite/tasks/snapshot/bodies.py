@@ -3,8 +3,6 @@
 The bytecode picks the few candidates. Parsing all of torch's source would double the cost.
 """
 
-from __future__ import annotations
-
 import ast
 import dis
 import inspect

@@ -1,7 +1,5 @@
 """Which modules and stub files the pinned packages installed."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, field
 from importlib import metadata

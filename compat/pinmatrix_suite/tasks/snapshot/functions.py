@@ -1,7 +1,5 @@
 """Describes one function or method."""
 
-from __future__ import annotations
-
 import inspect
 from types import FunctionType, MethodType
 from typing import Any

@@ -1,7 +1,5 @@
 """Imports modules, and notes those that fail and those that say they are deprecated."""
 
-from __future__ import annotations
-
 import importlib
 import sys
 import warnings

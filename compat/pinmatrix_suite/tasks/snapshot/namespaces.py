@@ -1,7 +1,5 @@
 """The names in a module, those that it makes on demand included."""
 
-from __future__ import annotations
-
 import contextlib
 import warnings
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Turns messages and default values into text that is the same on every machine."""
 
-from __future__ import annotations
-
 import enum
 import re
 

@@ -1,7 +1,5 @@
 """Signatures of C functions: from stub files, from docstrings, and from operator schemas."""
 
-from __future__ import annotations
-
 import ast
 import inspect
 import re

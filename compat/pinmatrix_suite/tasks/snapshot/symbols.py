@@ -1,7 +1,5 @@
 """Imports every module of some packages, and builds the table of their symbols."""
 
-from __future__ import annotations
-
 import gc
 import json
 import sys

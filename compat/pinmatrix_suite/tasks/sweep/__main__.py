@@ -3,8 +3,6 @@
 Its answer is `{"event": "sweep", "calls": [...]}`: each a Call's fields and its observation.
 """
 
-from __future__ import annotations
-
 import warnings
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """Turns the tables into calls. A call is the text of an expression, so it is its own reproducer."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass

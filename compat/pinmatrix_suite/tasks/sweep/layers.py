@@ -1,7 +1,5 @@
 """The tables for activations, pooling, normalisation and losses."""
 
-from __future__ import annotations
-
 from pinmatrix_suite.tasks.sweep.call_table import Table, each, tensor, tensors
 from pinmatrix_suite.tasks.sweep.samples import FLOATS, INTEGERS, MATRICES, REALS, batches, counted
 

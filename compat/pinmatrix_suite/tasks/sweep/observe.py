@@ -4,8 +4,6 @@ An observation has `outputs`, or `error` (the exception's classes, nearest first
 or `died`. An output is a tensor's dtype, shape, strides and values, or any other object's text.
 """
 
-from __future__ import annotations
-
 import ctypes
 import math
 import os

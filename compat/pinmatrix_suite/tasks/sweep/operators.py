@@ -1,7 +1,5 @@
 """The tables for element-wise operators, reductions, casts, indexing and factories."""
 
-from __future__ import annotations
-
 from pinmatrix_suite.tasks.sweep.call_table import Table, each, tensor, tensors
 from pinmatrix_suite.tasks.sweep.samples import COLUMNS, DTYPES, MATRICES, ROWS, VECTORS
 

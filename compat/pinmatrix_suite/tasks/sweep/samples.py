@@ -1,7 +1,5 @@
 """The inputs. All are literals or counted, since seeded samples differ between releases."""
 
-from __future__ import annotations
-
 import math
 
 from pinmatrix_suite.tasks.sweep.call_table import tensor, tensors

@@ -4,8 +4,6 @@ The request is `{"successors": {OLD: [NEW, ...]}}`. Its answer is
 `{"event": "schemas", "broken": [OLD, ...], "unread": [OLD, ...]}`.
 """
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

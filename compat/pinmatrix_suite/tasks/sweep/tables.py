@@ -1,7 +1,5 @@
 """Every call of the sweep, by family."""
 
-from __future__ import annotations
-
 from pinmatrix_suite.tasks.sweep import layers, operators
 from pinmatrix_suite.tasks.sweep.call_table import Call
 
