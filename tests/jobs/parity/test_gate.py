@@ -176,7 +176,7 @@ def test_the_gpu_wheel_with_no_gpu_never_passes(runtimes, in_group):
     ran = runtimes.json("parity", "linear.onnx", "--python", python, "--allow-missing-provider")
     [case] = ran.result["cases"]
     assert (ran.code, case["status"]) == (3, "PROVIDER_UNBOUND")
-    assert "fell back to CPUExecutionProvider" in case["detail"]
+    assert "fell back to CPUExecutionProvider: " in case["detail"]  # The logged cause follows.
 
 
 @pytest.mark.parametrize(

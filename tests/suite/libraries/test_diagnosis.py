@@ -75,6 +75,23 @@ def test_a_library_that_crashes_as_it_loads_is_one_problem(project, tmp_path):
     assert (examined.code, "killed by SIGABRT" in examined.out) == (3, True)
 
 
+def test_the_doctor_goes_on_past_a_library_that_hangs(project, tmp_path):
+    sources = {
+        "torch": "import time; print('waiting'); time.sleep(600)",
+        "torchvision": "import os; os.abort()",
+        "onnxruntime": "get_available_providers = list",
+    }
+    for name, source in sources.items():
+        build_wheel(tmp_path, name, "0.0.1", {f"{name}/__init__.py": source})
+    env = project.env | {"UV_FIND_LINKS": str(tmp_path)}
+    box = group_of(tmp_path / "other", *(f"{name}==0.0.1" for name in sources), env=env)
+    ran = box.json("doctor", "g", "--timeout", "5")
+    (problem,) = ran.result["problems"]
+    assert (ran.code, problem["text"]) == (3, "torch did not load: hung for more than 5 s")
+    assert problem["log"] == "waiting\n"
+    assert ran.result["environment"]["onnxruntime_providers"] == []
+
+
 @pytest.mark.pins
 class TestRealWheels:
     @pytest.fixture
