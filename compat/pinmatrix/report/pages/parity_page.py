@@ -22,7 +22,7 @@ def page(report: ParityResult) -> Section:
     for case in report.cases:
         status = Span(case.status, _SIGNS.get(case.status, "not-run"))
         facts = (_number(case.max_abs), _number(case.mean_abs), _nodes(case) or "-", case.tf32)
-        rows.append((Span(case.name or case.model, "code"), status, *facts))
+        rows.append((Span(case.name or case.model, "code"), Span(case.status, "code"), *facts))
         name = f"{case.name} ({case.model})" if case.name else case.model
         lines = [Item(Span(f"{label}: {words}", "dim")) for label, words in _facts(case)]
         plot = Figure("plot", (case, report.cases))
