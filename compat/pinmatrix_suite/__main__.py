@@ -17,7 +17,6 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 from pinmatrix_suite import processes
-from pinmatrix_suite.hardware import gpus
 from pinmatrix_suite.judge.findings import Exit, exit_code
 from pinmatrix_suite.judge.rules import Expected, judge
 from pinmatrix_suite.leg.supervisor import Supervisor
@@ -69,13 +68,13 @@ def _run(args: argparse.Namespace, hardware: Hardware, cpu: Tally) -> Leg | None
     )
     tally = cpu if hardware == "cpu" else Tally(hardware)
     with scratch_folder() as scratch:
-        supervisor = Supervisor(job, Path.cwd(), Path(scratch), tally.add)
+        supervisor = Supervisor(job, Path(scratch), tally.add)
         expected = list(cpu.elsewhere.values()), supervisor.listed(job.tests).named
         if hardware == "cuda" and not any(c.need for each in expected for c in each):
             return None
-        if hardware == "cuda" and not (machine := gpus.probe()).gpus:
+        if hardware == "cuda" and not supervisor.machine.gpus:
             tally.expect(*expected)
-            return tally.leg(args.name, absent=machine.why_none)
+            return tally.leg(args.name, absent=supervisor.machine.why_none)
         supervisor.run()
     tally.ended = True
     if tally.problems:

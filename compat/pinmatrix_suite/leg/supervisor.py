@@ -10,7 +10,6 @@ import tempfile
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from pinmatrix_suite.hardware import gpus
 from pinmatrix_suite.leg import invocation
@@ -31,7 +30,6 @@ from pinmatrix_suite.protocol.events import (
     Origin,
     Outcome,
     Problem,
-    Verdict,
     event_of,
     payload,
 )
@@ -41,8 +39,8 @@ from pinmatrix_suite.tasks import serving
 
 
 class Supervisor:
-    def __init__(self, job: Job, root: Path, scratch: Path, emit: Emit) -> None:
-        self.job, self.root, self.scratch, self.forward = job, root, scratch, emit
+    def __init__(self, job: Job, scratch: Path, emit: Emit) -> None:
+        self.job, self.root, self.scratch, self.forward = job, Path.cwd(), scratch, emit
         self.tally = Tally(job.hardware)
         self.machine = gpus.probe() if job.hardware == "cuda" else gpus.Machine()
         packages = fingerprint.packages()
@@ -110,7 +108,7 @@ class Supervisor:
                 left, only, given[:count] if shared and only else given, count, shared
             )
             if fault and fault.step:
-                self._blame(fault)
+                self._blame(fault.step, fault.outcome)
             if self.startup_failure:
                 self._blame_startup(left)
                 return
@@ -118,7 +116,7 @@ class Supervisor:
                 return
             is_stuck = self._progress() == before
             if fault and not fault.step and self.collected and not watchdog.disagreed:
-                self._blame_session(fault)
+                self._blame_session(fault.outcome)
             if is_stuck:
                 if count == 1:
                     self._give_up(fault, watchdog.output)
@@ -138,14 +136,15 @@ class Supervisor:
             elif outcome:
                 self._settle(path, outcome)
 
-    def _blame_session(self, fault: Fault) -> None:
+    def _blame_session(self, outcome: Outcome) -> None:
         """pytest failed outside any check: in a hook, or as it exited."""
         if self.origin == "project":
-            check = Check("project:pytest::session", "pytest::session", "project", "")
-            detail = f"after the last test, {fault.detail}"
-            verdict: Verdict = "not-run" if fault.cause == LINGERED else "broken"
-            self.emit(event_of(replace(check, need=Need() if self.machine.gpus else None)))
-            self.emit(event_of(Outcome(check.id, verdict, detail, fault.cause, log=fault.log)))
+            need = Need() if self.machine.gpus else None
+            check = Check("project:pytest::session", "pytest::session", "project", "", need=need)
+            if outcome.cause == LINGERED:
+                outcome = replace(outcome, verdict="not-run")
+            self.emit(event_of(check))
+            self.emit(event_of(replace(outcome, id=check.id)))
 
     def _progress(self) -> tuple[int, int, bool]:
         return len(self.tally.outcomes), len(self.settled[self.origin]), self.collected
@@ -211,24 +210,22 @@ class Supervisor:
     def _account_for_source(self, paths: list[str], collected: set[str]) -> None:
         """Gives an outcome to what a project's source lists, and pytest passed over in silence."""
         files = {test.partition("::")[0] for test in collected}
-        passed_over = []
+        reason = "not collected: a conftest or the project's pytest settings leave it out"
         for check in self.listed(paths).checks if self.origin == "project" else ():
             test = check.id.partition(":")[2].partition("#")[0]
             # Beside collected tests, an unmarked function that only looks like one is a helper.
             is_helper = check.path in files and not is_feature(check.cell.replace("*", "_"))
             if check.origin == "project" and test not in collected and not is_helper:
-                passed_over.append(check)
-        reason = "not collected: a conftest or the project's pytest settings leave it out"
-        self._conclude(passed_over, Outcome("", "not-run", reason, SKIPPED))
+                self._conclude(check, Outcome("", "not-run", reason, SKIPPED))
 
-    def _blame(self, fault: Fault) -> None:
-        outcome = Outcome(fault.name, "broken", fault.detail, fault.cause, log=fault.log)
-        if fault.step == "check":
+    def _blame(self, step: str, outcome: Outcome) -> None:
+        name = outcome.id
+        if step == "check":
             self.emit(event_of(outcome))
-        elif fault.step == "collect":
-            self._settle(fault.name, replace(outcome, detail=f"at import, {fault.detail}"))
+        elif step == "collect":
+            self._settle(name, replace(outcome, detail=f"at import, {outcome.detail}"))
         else:
-            self._drop_library(fault.name, diagnosis.of_crash(fault.name, fault.detail, fault.log))
+            self._drop_library(name, diagnosis.of_crash(name, outcome.detail, outcome.log))
 
     def _drop_library(self, library: str, problem: Problem) -> None:
         self.emit(event_of(problem))
@@ -255,17 +252,17 @@ class Supervisor:
         unseen = not any(map(self._is_mine, checks)) if outcome.verdict == "broken" else not checks
         if unseen and outcome.cause != MISSING and self.job.hardware == "cpu":
             checks += [stand_in] if checks or self.job.wants(stand_in) else []
-        self._conclude(checks, outcome)
-
-    def _conclude(self, checks: list[Check], outcome: Outcome) -> None:
-        """Gives the outcome to those that have none, as checks that pytest did not collect."""
         for check in checks:
-            if check.id not in self.tally.outcomes:
-                # In a file that could not be parsed, no check has a name of its own.
-                cell = check.path if check.cell == f"{check.path}*" else check.cell
-                self.emit(event_of(replace(check, cell=cell)))
-                if self._is_mine(check):
-                    self.emit(event_of(replace(outcome, id=check.id, collected=False)))
+            self._conclude(check, outcome)
+
+    def _conclude(self, check: Check, outcome: Outcome) -> None:
+        """Gives the outcome to a check that pytest did not collect, unless it has one."""
+        if check.id not in self.tally.outcomes:
+            # In a file that could not be parsed, no check has a name of its own.
+            cell = check.path if check.cell == f"{check.path}*" else check.cell
+            self.emit(event_of(replace(check, cell=cell)))
+            if self._is_mine(check):
+                self.emit(event_of(replace(outcome, id=check.id, collected=False)))
 
     def _inside(self, checks: Iterable[Check], path: str) -> list[Check]:
         """`path` is a file, a folder, or the node id of a class."""
@@ -282,13 +279,9 @@ class Supervisor:
             (line for line in reversed(lines) if "error" in line.lower()), "".join(lines[-1:])
         )
         what = "the built-in checks" if self.origin == "suite" else "the project's tests"
-        text = f"pytest did not run {what}: {said[:300] or (fault and fault.detail)}"
-        self.emit(event_of(Problem("pytest", text, log=fault.log if fault else output)))
-
-
-def run_leg(request: dict[str, Any], scratch: Path, emit: Emit) -> None:
-    Supervisor(Job(**request), Path.cwd(), scratch, emit).run()
+        text = f"pytest did not run {what}: {said[:300] or (fault and fault.outcome.detail)}"
+        self.emit(event_of(Problem("pytest", text, log=fault.outcome.log if fault else output)))
 
 
 if __name__ == "__main__":
-    serving.serve(run_leg)
+    serving.serve(lambda job, scratch, emit: Supervisor(Job(**job), scratch, emit).run())

@@ -17,12 +17,14 @@ from typing import IO
 
 from pinmatrix_suite import processes
 from pinmatrix_suite.leg.rounds import ROUND_VARIABLE, Round
-from pinmatrix_suite.protocol.events import Emit, Event, decode
+from pinmatrix_suite.protocol.events import Emit, Event, Outcome, decode
 
 _POLL_SECONDS = 0.02
 _OUTPUT_LIMIT = 2_000_000
 # The least time that a step gets, whatever the limit per check: a cold import of torch is slow.
 _LEAST_SECONDS = {"check": 0.0, "collect": 60.0, "load": 300.0, "": 120.0}
+# The lines of a stack that say nothing about a test.
+_PLUMBING = re.compile(r"^Extension modules|/(_?pytest|pluggy|xdist|execnet)/|<frozen |<string>")
 # The cause of a fault in which pytest was through, and its process did not end.
 LINGERED = "did not exit"
 
@@ -42,10 +44,8 @@ class Fault:
     """How a round ended early. `step` is empty if no process was inside one."""
 
     step: str
-    name: str
-    detail: str
-    cause: str
-    log: str
+    # Its id is the name of the step: a library, a path or a check.
+    outcome: Outcome
 
 
 class Watchdog:
@@ -175,12 +175,12 @@ class Watchdog:
         stack = ""
         with contextlib.suppress(OSError):
             stack = self.round.stack_file(pid).read_text(errors="replace")
-        own = [line for line in stack.splitlines() if not _is_plumbing(line)]
+        own = [line for line in stack.splitlines() if not _PLUMBING.search(line)]
         current = "\n".join(own).rpartition("Current thread")[2]
         if frame := re.search(r'File "(.*)", line (\d+) in (.*)', current):
             detail += f", in {frame[3]} ({Path(frame[1]).name}:{frame[2]})"
         log = "\n".join(own[:200]) + f"\n--- last output ---\n{self.output}"
-        return Fault(process.step, process.name, detail, cause, log.strip())
+        return Fault(process.step, Outcome(process.name, "broken", detail, cause, log=log.strip()))
 
     def _copy_output(self, stream: IO[bytes]) -> None:
         copied = 0
@@ -191,18 +191,3 @@ class Watchdog:
                     copied += len(chunk)
                     sys.stderr.buffer.write(chunk)
                     sys.stderr.buffer.flush()
-
-
-def _is_plumbing(line: str) -> bool:
-    return line.startswith("Extension modules") or any(
-        part in line
-        for part in (
-            "/_pytest/",
-            "/pluggy/",
-            "/xdist/",
-            "/execnet/",
-            "/pytest/",
-            "<frozen ",
-            "<string>",
-        )
-    )

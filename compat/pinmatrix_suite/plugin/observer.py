@@ -58,6 +58,7 @@ class Observer:
         self.clock = partial(time.clock_gettime, time.CLOCK_MONOTONIC)
         self.stacks = os.open(self.round.stack_file(self.pid), os.O_WRONLY | os.O_CREAT)
         self.items: list[pytest.Item] = []
+        # The running check's reports with their errors: as pytest made them, and as it logged them.
         self.made: list[outcomes.Reported] = []
         self.logged: list[outcomes.Reported] = []
         self.nodes: list[Any] = []
@@ -257,7 +258,7 @@ class Observer:
         """Once a pin is shadowed in this process, no pass in it is evidence."""
         if self.round.origin == "project" and not self.shadowed:
             new, self.imported = sys.modules.keys() - self.imported, set(sys.modules)
-            if shadowed := shadowing.first(sorted(new), self.root):
+            if shadowed := shadowing.find(sorted(new), self.root):
                 self.emit(event_of(shadowed))
                 self.shadowed = shadowed
         return self.shadowed

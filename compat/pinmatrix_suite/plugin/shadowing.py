@@ -16,13 +16,14 @@ from pinmatrix_suite.protocol.events import Problem
 _STRAY = ("tests", "test", "testing", "conftest", "docs", "examples", "scripts", "tools", "utils")
 
 
-def first(names: Iterable[str], root: Path) -> Problem | None:
+def find(names: Iterable[str], root: Path) -> Problem | None:
     """The first of these loaded modules that hides a pin."""
     for name in names:
         # Static, or a lazy module would load.
         file = getattr_static(sys.modules.get(name), "__file__", None)
         if not isinstance(file, str) or name.partition(".")[0] in _STRAY:
             continue
+        # The environment itself may lie inside the project.
         if file.startswith((sys.prefix + "/lib", sys.base_prefix + "/lib")):
             continue
         own = Path(file).resolve()

@@ -157,3 +157,4 @@ def test_a_machine_with_no_compiler_passes_and_is_told_what_it_lacks(real, tmp_p
     assert ran.cells(GROUP)["torch.memory_format.compile"]["cause"] == MACHINE_LACKS
     assert "no longer runs" not in {finding["kind"] for finding in ran.result["findings"]}
     assert ran.cells(GROUP)["torch.memory_format.compile"]["detail"] == "needs a compiler: g++"
+    assert "not run for a need of the machine: torch.memory_format.compile" in ran.text
