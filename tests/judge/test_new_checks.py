@@ -9,7 +9,7 @@ import pytest
 
 from pinmatrix.base import config
 from pinmatrix.formats import verdict_files
-from pinmatrix.formats.runs import Result
+from pinmatrix.formats.runs import RunResult
 from pinmatrix.formats.verdict_files import Verdicts
 from pinmatrix.jobs.run.expectations import Expectations
 from pinmatrix.legs import revisions
@@ -26,7 +26,7 @@ def judged(accepted, cells, *, lane=False, suite="earlier", **settings):
     verdicts = Verdicts(suite={"cpu": suite} if suite else {}, cpu=accepted)
     leg = Leg(group="g", hardware="cpu", lock="l", suite="now", environment={}, features=cells)
     how = "accept it" if lane else ""
-    return Expectations(project, {"g": verdicts}, how_to_accept=how).judged(Result(legs=[leg]))
+    return Expectations(project, {"g": verdicts}, how_to_accept=how).judged(RunResult(legs=[leg]))
 
 
 def current(name):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from pinmatrix.base import config
 from pinmatrix.base.errors import PinmatrixError
 from pinmatrix.formats import verdict_files
-from pinmatrix.formats.runs import Result
+from pinmatrix.formats.runs import RunResult
 from pinmatrix.jobs import accept
 from pinmatrix.jobs.run.expectations import Expectations
 from pinmatrix.legs import merge
@@ -41,7 +41,7 @@ statuses = st.sampled_from(["ran", "incomplete"])
 
 def result_of(found, status="ran"):
     leg = Leg(group="g", hardware="cpu", lock="0", status=status, environment={}, features=found)
-    return Result(legs=[leg])
+    return RunResult(legs=[leg])
 
 
 def exit_code(result, expectations):

@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 
 from pinmatrix.formats.comparisons import Comparison, FeatureChange, Side, UpgradeResult
 from pinmatrix.formats.reports import ReportResult
-from pinmatrix.formats.runs import Result, Selection
+from pinmatrix.formats.runs import RunResult, Selection
 from pinmatrix.report import output
 from pinmatrix_suite.judge import findings
 from pinmatrix_suite.judge.findings import FindingKind, finding, informing
@@ -41,7 +41,9 @@ def idle(group="a"):
 
 
 def judged(*found, **more):
-    return Result(legs=[leg()], findings=list(found), exit_code=findings.exit_code(found), **more)
+    return RunResult(
+        legs=[leg()], findings=list(found), exit_code=findings.exit_code(found), **more
+    )
 
 
 NO_COMPILER = Cell("not-run", cause=MACHINE_LACKS)
@@ -74,14 +76,14 @@ IN_PART = Cell("unsupported", checks=(CheckResult("t", "not-run", cause=NO_HARDW
     ],
 )
 def test_the_headline_names_what_did_not_run(legs, selection, headline):
-    result = Result(legs=legs, selection=Selection(**selection), exit_code=0)
+    result = RunResult(legs=legs, selection=Selection(**selection), exit_code=0)
     assert last_line(result) == f"{headline} (exit 0)."
     assert f"<strong>{headline} (exit 0).</strong>" in words(result, "markdown")
     assert f">{headline} (exit 0).</h1>" in words(result, "html")
 
 
 def test_the_headline_of_several_files_says_no_more_than_theirs():
-    run = Result(legs=[leg(), idle()], exit_code=0)
+    run = RunResult(legs=[leg(), idle()], exit_code=0)
     report = ReportResult(run=run, upgrades=[upgrade(0)])
     assert last_line(report) == "All together: Passed in what ran (exit 0)."
     assert "Passed on CPU; CUDA did not run" in words(report)
@@ -92,7 +94,9 @@ def test_a_page_says_what_it_is_evidence_of(form):
     run = judged(commit="a" * 40, dirty=True)
     assert f"Evidence of commit {'a' * 12}, with uncommitted changes." in words(run, form)
     assert "commit bbb, unchanged." in words(upgrade(0, commit="bbb", dirty=False), form)
-    merged = Result(legs=[leg("a", commit="aaa", dirty=False), leg("b", commit="bbb", dirty=False)])
+    merged = RunResult(
+        legs=[leg("a", commit="aaa", dirty=False), leg("b", commit="bbb", dirty=False)]
+    )
     assert words(merged, form).count("Evidence of commit") == 2
     assert "Evidence of" not in words(judged(), form)
 

@@ -8,14 +8,25 @@ import pytest
 from markdown_it import MarkdownIt
 
 from pinmatrix.formats import scans
-from pinmatrix.formats.acceptance import Acceptance, AcceptResult
 from pinmatrix.formats.comparisons import BisectResult, Change, Release
-from pinmatrix.formats.diagnoses import DoctorResult, LoadProblem
-from pinmatrix.formats.host_lists import HostEntry, HostsResult, LegFit
-from pinmatrix.formats.inventories import Environment, EnvsResult
-from pinmatrix.formats.lane_lists import Lane, LanesResult
-from pinmatrix.formats.lock_results import Locked, LockResult
-from pinmatrix.formats.proposals import InitResult, LeftOut, ProposedGroup
+from pinmatrix.formats.listings import (
+    Acceptance,
+    AcceptResult,
+    DoctorResult,
+    Environment,
+    EnvsResult,
+    HostEntry,
+    HostsResult,
+    InitResult,
+    Lane,
+    LanesResult,
+    LeftOut,
+    LegFit,
+    LoadProblem,
+    Locked,
+    LockResult,
+    ProposedGroup,
+)
 from pinmatrix.report import output
 from pinmatrix.report.progress import Progress
 
@@ -121,7 +132,7 @@ def scan(words):
     counts = {"references": scans.Count(), "calls": scans.Count(), "keyword_calls": {}}
     gaps = {"unread": [scans.Unread(words, words)], "unchecked": [], "unloaded": [words]}
     coverage = scans.Coverage(files=1, silenced=0, **counts, **gaps)
-    return scans.Scan(groups=["a"], findings=[found], coverage=coverage, symbols=[])
+    return scans.ScanResult(groups=["a"], findings=[found], coverage=coverage, symbols=[])
 
 
 @pytest.mark.parametrize("job", [*PRINTED, scan])
@@ -150,7 +161,7 @@ def test_a_scans_headline_counts_the_files_that_it_could_not_read(form):
 def test_a_quick_job_loads_no_library_to_print():
     script = """
 import sys
-from pinmatrix.formats.lock_results import Locked, LockResult
+from pinmatrix.formats.listings import Locked, LockResult
 from pinmatrix.report import output, progress
 with progress.Progress():
     output.show(LockResult(groups=[Locked("a", "a.txt", "current")]))

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from pinmatrix.formats.runs import Result
+from pinmatrix.formats.runs import RunResult
 from pinmatrix.report import output
 from pinmatrix_suite.judge.findings import Finding
 from pinmatrix_suite.protocol.cells import Cell, Leg
@@ -31,7 +31,7 @@ def result():
     finding = Finding(
         kind="test failed", exit_code=1, text=HOSTILE, group="old", hardware="cpu", feature=name
     )
-    return Result(legs=[old, new], findings=[finding], exit_code=1)
+    return RunResult(legs=[old, new], findings=[finding], exit_code=1)
 
 
 def test_the_terminal_shows_escapes_and_markup_as_text(result):
@@ -43,14 +43,14 @@ def test_the_terminal_shows_escapes_and_markup_as_text(result):
 
 def test_many_groups_and_long_names_fit_80_columns():
     cells = {"a.rather.long.feature.id.that.goes.on.and.on": Cell("unsupported", "word " * 90)}
-    shown = rendered("terminal", Result(legs=[leg(f"group-{n}", **cells) for n in range(9)]))
+    shown = rendered("terminal", RunResult(legs=[leg(f"group-{n}", **cells) for n in range(9)]))
     assert max(map(len, shown.splitlines())) <= 80
     assert all(f"group-{n}  " in shown or f"group-{n}\n" in shown for n in range(9))
 
 
 def test_values_that_differ_are_differences():
     legs = [leg(name, sample=Cell("supported", value=v)) for name, v in (("a", 1.0), ("b", 0.5))]
-    shown = rendered("terminal", Result(legs=legs))
+    shown = rendered("terminal", RunResult(legs=legs))
     assert "differences" in shown
     assert "b: 0.5" in shown
 
@@ -72,7 +72,7 @@ def test_junit_passes_only_what_is_supported(result):
 
 def test_junit_has_an_error_for_missing_evidence():
     finding = Finding(kind="no evidence", exit_code=3, text="install failed", group="old")
-    root = ElementTree.fromstring(rendered("junit", Result(legs=[], findings=[finding])))
+    root = ElementTree.fromstring(rendered("junit", RunResult(legs=[], findings=[finding])))
     assert root.get("errors") == "1"
 
 

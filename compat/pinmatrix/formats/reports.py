@@ -4,13 +4,13 @@ from msgspec import Struct
 
 from pinmatrix.formats.comparisons import UpgradeResult
 from pinmatrix.formats.parity_results import ParityResult
-from pinmatrix.formats.runs import Result
+from pinmatrix.formats.runs import RunResult
 
 
 class ReportResult(Struct, kw_only=True):
     """`run` holds the merged legs of all the runs, and is None if no file is the result of one."""
 
     exit_code: int = 0
-    run: Result | None = None
+    run: RunResult | None = None
     upgrades: list[UpgradeResult] = []
     parities: list[ParityResult] = []

@@ -17,7 +17,7 @@ from pinmatrix.base.errors import PinmatrixError, shown
 from pinmatrix.formats import comparisons, parity_results
 from pinmatrix.formats.comparisons import UpgradeResult
 from pinmatrix.formats.parity_results import ParityResult
-from pinmatrix.formats.runs import Result
+from pinmatrix.formats.runs import RunResult
 from pinmatrix_suite.judge.findings import Exit
 from pinmatrix_suite.protocol.cells import SCHEMA_VERSION
 
@@ -55,14 +55,14 @@ def kind(path: Path) -> Literal["run", "upgrade", "parity"]:
     return "upgrade" if keys.comparisons else "parity" if keys.cases and keys.group else "run"
 
 
-def read(path: Path) -> Result:
-    result = files.read_stored(path, Result, what="a result of a run", newest=SCHEMA_VERSION)
+def read(path: Path) -> RunResult:
+    result = files.read_stored(path, RunResult, what="a result of a run", newest=SCHEMA_VERSION)
     _check_environments(path, (leg.environment for leg in result.legs))
     _check_codes(path, result.findings)
     return result
 
 
-def read_any(path: Path) -> Result | UpgradeResult | ParityResult:
+def read_any(path: Path) -> RunResult | UpgradeResult | ParityResult:
     """The result of `run`, `upgrade`, `diff` or `parity`."""
     found: UpgradeResult | ParityResult
     if (command := kind(path)) == "run":

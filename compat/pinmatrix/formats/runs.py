@@ -20,9 +20,11 @@ class Selection(Struct, frozen=True):
     groups: tuple[str, ...] = ()
     hardware: Hardware | None = None
     features: tuple[str, ...] = ()
+    # The project's groups that were not asked for.
+    left_out: tuple[str, ...] = ()
 
 
-class Result(Struct, kw_only=True):
+class RunResult(Struct, kw_only=True):
     """The result of a run, as `--json` writes it."""
 
     schema_version: int = SCHEMA_VERSION

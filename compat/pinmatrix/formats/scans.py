@@ -60,7 +60,7 @@ class Coverage(Struct, kw_only=True):
     unloaded: list[str]
 
 
-class Scan(Struct, kw_only=True):
+class ScanResult(Struct, kw_only=True):
     """The result of a scan."""
 
     schema_version: int = 1

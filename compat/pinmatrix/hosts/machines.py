@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from pinmatrix.formats.host_lists import described
+from pinmatrix.formats.listings import described
 from pinmatrix.hosts import retry
 from pinmatrix.hosts.cuda_builds import Build
 from pinmatrix.hosts.link import Link

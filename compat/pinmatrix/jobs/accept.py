@@ -8,7 +8,7 @@ from pinmatrix.base import files
 from pinmatrix.base.config import Project
 from pinmatrix.base.errors import PinmatrixError, command, shown
 from pinmatrix.formats import result_files, verdict_files
-from pinmatrix.formats.acceptance import Acceptance, AcceptResult
+from pinmatrix.formats.listings import Acceptance, AcceptResult
 from pinmatrix.formats.verdict_files import Verdicts
 from pinmatrix.hosts import bundle
 from pinmatrix.jobs.run.expectations import is_built_in, selected

@@ -4,7 +4,7 @@ import os
 from functools import partial
 
 from pinmatrix.base.errors import PinmatrixError
-from pinmatrix.formats.diagnoses import DoctorResult, LoadProblem
+from pinmatrix.formats.listings import DoctorResult, LoadProblem
 from pinmatrix.hosts import tasks
 from pinmatrix.jobs.context import Context
 from pinmatrix.pins.records import Target

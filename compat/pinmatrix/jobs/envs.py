@@ -5,7 +5,7 @@ from contextlib import suppress
 import msgspec
 
 from pinmatrix.base.errors import PinmatrixError
-from pinmatrix.formats.inventories import Environment, EnvsResult
+from pinmatrix.formats.listings import Environment, EnvsResult
 from pinmatrix.hosts import tasks
 from pinmatrix.jobs.context import Context
 from pinmatrix.pins import lockfile

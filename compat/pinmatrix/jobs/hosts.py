@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec import structs
 
 from pinmatrix.base.errors import PinmatrixError
-from pinmatrix.formats.host_lists import HostEntry, HostsResult, LegFit
+from pinmatrix.formats.listings import HostEntry, HostsResult, LegFit
 from pinmatrix.formats.runs import Selection
 from pinmatrix.hosts import machines
 from pinmatrix.hosts.cuda_builds import Build

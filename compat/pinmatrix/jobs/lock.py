@@ -8,7 +8,7 @@ from pathlib import Path
 from pinmatrix.base import files
 from pinmatrix.base.config import Project, normal
 from pinmatrix.base.errors import PinmatrixError, nearest, shown
-from pinmatrix.formats.lock_results import Locked, LockResult, State
+from pinmatrix.formats.listings import Locked, LockResult, State
 from pinmatrix.pins import groups, lockfile
 from pinmatrix.pins.records import Lock
 from pinmatrix_suite.judge.findings import gravest

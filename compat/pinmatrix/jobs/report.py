@@ -9,10 +9,10 @@ from pinmatrix.base.errors import PinmatrixError
 from pinmatrix.formats import result_files
 from pinmatrix.formats.comparisons import UpgradeResult
 from pinmatrix.formats.reports import ReportResult
-from pinmatrix.formats.runs import Result
+from pinmatrix.formats.runs import RunResult
 from pinmatrix.hosts import bundle
 from pinmatrix.jobs.context import Context
-from pinmatrix.jobs.parity import judging
+from pinmatrix.jobs.parity import job as parity
 from pinmatrix.legs import merge
 from pinmatrix_suite.judge.findings import Finding, exit_code, finding, gravest, gravest_first
 
@@ -26,13 +26,13 @@ def report(context: Context, paths: Sequence[Path], partial: bool) -> ReportResu
     result, runs = ReportResult(), []
     for found in map(result_files.read_any, paths):
         # A file's own exit code counts only where it is no milder than what the file shows.
-        if isinstance(found, Result):
+        if isinstance(found, RunResult):
             runs.append(found)
         elif isinstance(found, UpgradeResult):
             found.exit_code = gravest([found.exit_code, *(c.exit_code for c in found.comparisons)])
             result.upgrades.append(found)
         else:
-            least = exit_code(judging.findings(found, allow_missing=True))
+            least = exit_code(parity.findings(found, allow_missing=True))
             found.exit_code = gravest([found.exit_code, least])
             result.parities.append(found)
     if runs:
@@ -42,7 +42,7 @@ def report(context: Context, paths: Sequence[Path], partial: bool) -> ReportResu
     return result
 
 
-def _merged(context: Context, runs: list[Result], partial: bool) -> Result:
+def _merged(context: Context, runs: list[RunResult], partial: bool) -> RunResult:
     current = {}
     for name in context.project.settings.groups:
         try:
@@ -68,7 +68,7 @@ def _merged(context: Context, runs: list[Result], partial: bool) -> Result:
     return replace(judged, findings=findings, exit_code=exit_code(findings))
 
 
-def _still_true(merged: Result) -> Iterator[Finding]:
+def _still_true(merged: RunResult) -> Iterator[Finding]:
     """The runs' own findings, but for those on a leg's state, which another run may have mended."""
     legs = {(leg.group, leg.hardware) for leg in merged.legs}
     for each in merged.findings:

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from pinmatrix.formats.runs import Result, Selection
+from pinmatrix.formats.runs import RunResult, Selection
 from pinmatrix_suite.judge import compare
 from pinmatrix_suite.judge.findings import Finding, finding
 from pinmatrix_suite.protocol.cells import Cell, Leg
 from pinmatrix_suite.protocol.events import Hardware
 
 
-def merge(results: Sequence[Result], current: Mapping[str, str], suite: str) -> Result:
+def merge(results: Sequence[RunResult], current: Mapping[str, str], suite: str) -> RunResult:
     """`current` holds each group's lock digest. Evidence from it outranks any other.
 
     The findings are those that the runs had on the legs that were kept. Nothing is judged here.
@@ -33,7 +33,7 @@ def merge(results: Sequence[Result], current: Mapping[str, str], suite: str) -> 
         )
         legs[key] = _joined([leg for leg in versions if _is_alike(leg, best)])
     order = {name: number for number, name in enumerate(current)}
-    merged = Result(
+    merged = RunResult(
         created=max(each.created for each in results),
         selection=results[0].selection if len(results) == 1 else Selection(),
         legs=[
@@ -50,7 +50,7 @@ def merge(results: Sequence[Result], current: Mapping[str, str], suite: str) -> 
     return merged
 
 
-def commits(results: Sequence[Result], merged: Result) -> list[str]:
+def commits(results: Sequence[RunResult], merged: RunResult) -> list[str]:
     """Those that a merged result has evidence from."""
     return list(dict.fromkeys(leg.commit for leg in _used(results, merged) if leg.commit))
 
@@ -71,7 +71,7 @@ def observed_twice(first: Cell, second: Cell) -> Cell:
 
 
 def gaps(
-    result: Result, current: Mapping[str, str], suite: str, known: Mapping[str, set[Hardware]]
+    result: RunResult, current: Mapping[str, str], suite: str, known: Mapping[str, set[Hardware]]
 ) -> Iterator[Finding]:
     """The configured legs that are absent, partial, or from another lock or suite."""
     legs = {(leg.group, leg.hardware): leg for leg in result.legs if leg.lock}
@@ -101,7 +101,7 @@ def _is_alike(one: Leg, other: Leg) -> bool:
     return (one.lock, one.suite, one.hardware) == (other.lock, other.suite, other.hardware)
 
 
-def _used(results: Sequence[Result], merged: Result) -> Iterator[Leg]:
+def _used(results: Sequence[RunResult], merged: RunResult) -> Iterator[Leg]:
     for result in results:
         for leg in result.legs:
             if leg.status != "not-run" and any(_is_alike(leg, kept) for kept in merged.legs):
@@ -116,7 +116,7 @@ def _holds(found: Finding, source: Leg, joined: Leg) -> bool:
 
 
 def _own_column(
-    leg: Leg, result: Result, seen: dict[str, list[object]], groups: Mapping[str, str]
+    leg: Leg, result: RunResult, seen: dict[str, list[object]], groups: Mapping[str, str]
 ) -> str:
     """Interpreters that share a name share a column only if they hold the same packages."""
     siblings = (each for each in result.legs if each.group == leg.group)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from glob import escape
 
-from pinmatrix.formats.runs import Result, Selection
+from pinmatrix.formats.runs import RunResult, Selection
 from pinmatrix.legs import merge
 from pinmatrix.legs.scheduler import Scheduler
 from pinmatrix.pins.records import Target
@@ -14,7 +14,7 @@ from pinmatrix_suite.judge.findings import Exit
 _MOST_CELLS = 200
 
 
-def recheck(judged: Result, scheduler: Scheduler, targets: Sequence[Target]) -> None:
+def recheck(judged: RunResult, scheduler: Scheduler, targets: Sequence[Target]) -> None:
     """Marks the flaky cells in place. The result must then be judged again."""
     changed = [
         finding

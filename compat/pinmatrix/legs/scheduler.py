@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from pinmatrix.base.errors import PinmatrixError, shown
-from pinmatrix.formats.runs import Result, now
+from pinmatrix.formats.runs import RunResult, now
 from pinmatrix.hosts import bundle
 from pinmatrix.hosts.routing import Fleet
 from pinmatrix.legs.attempts import Attempts
@@ -30,14 +30,14 @@ class Scheduler:
     listener: Listener = lambda *_: None
     workers: int | None = None
 
-    def run(self, targets: Sequence[Target]) -> Result:
+    def run(self, targets: Sequence[Target]) -> RunResult:
         done = self._attempt_all(self.planner.legs(targets), [])
         if self.planner.selection.hardware is None:
             done += self._attempt_all(self._discovered(done), done)
         order = [target.name for target in targets]
         done.sort(key=lambda a: (order.index(a.planned.target.name), a.planned.job.hardware))
         legs = [self._leg(attempts, done) for attempts in done]
-        return Result(
+        return RunResult(
             created=now(),
             selection=self.planner.selection,
             legs=[leg for leg in legs if leg.features or leg.status != "ran"],

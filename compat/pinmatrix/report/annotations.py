@@ -1,13 +1,13 @@
 """A scan as GitHub annotations."""
 
-from pinmatrix.formats.scans import Scan
+from pinmatrix.formats.scans import ScanResult
 from pinmatrix.report import text
 from pinmatrix.report.pages import scan_page
 
 _LEVELS = {"breaks": "error", "guarded": "warning", "warns": "notice"}
 
 
-def render(scan: Scan, prefix: str, *, unchecked: bool) -> str:
+def render(scan: ScanResult, prefix: str, *, unchecked: bool) -> str:
     """`prefix` leads from the repository's root to the project's."""
 
     def annotation(level: str, path: str, title: str, words: str, line: int | None = None) -> str:

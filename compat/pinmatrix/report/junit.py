@@ -2,7 +2,7 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from pinmatrix.formats.runs import Result
+from pinmatrix.formats.runs import RunResult
 from pinmatrix.report.text import hint, log, printable, rerun, subject
 from pinmatrix_suite.judge.findings import Exit, Finding
 from pinmatrix_suite.protocol.cells import Cell, Leg
@@ -12,7 +12,7 @@ _MOST_LOGS = 2000
 _TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
-def render(result: Result) -> str:
+def render(result: RunResult) -> str:
     # Of two findings on one cell, its test case gets the graver, which comes first.
     failures = {(f.group, f.hardware, f.feature): f for f in result.findings[::-1] if f.exit_code}
     root = Element("testsuites", name="pinmatrix")

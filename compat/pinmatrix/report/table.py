@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
-from pinmatrix.formats.runs import Result
+from pinmatrix.formats.runs import RunResult
 from pinmatrix.report import text
 from pinmatrix.report.document import Grid, Span
 from pinmatrix_suite.judge import compare
@@ -65,7 +65,7 @@ def _by_groups(said: list[tuple[str, str]]) -> list[str]:
     return lines if more <= 0 else [*lines[:_MOST_REMARKS], f"and {more} more"]
 
 
-def rows(result: Result) -> list[Row]:
+def rows(result: RunResult) -> list[Row]:
     found: dict[tuple[Hardware, str], Row] = {}
     for leg in result.legs:
         column = text.heading(leg)
@@ -76,7 +76,7 @@ def rows(result: Result) -> list[Row]:
     return [found[key] for key in sorted(found)]
 
 
-def grids(result: Result) -> list[Grid]:
+def grids(result: RunResult) -> list[Grid]:
     """Rows share a grid if they have cells in the same groups, so that no column is empty."""
     alike = text.grouped(((not r.differs, r.hardware, tuple(r.cells)), r) for r in rows(result))
     found = []

@@ -9,7 +9,7 @@ import pytest
 from pinmatrix.base import config
 from pinmatrix.base.errors import PinmatrixError
 from pinmatrix.formats.parity_results import CaseResult, ParityResult
-from pinmatrix.jobs.parity import cases, features, judging, parity_settings
+from pinmatrix.jobs.parity import cases, features, job, parity_settings
 from pinmatrix.pins.records import Target
 from pinmatrix.report import output
 from pinmatrix_suite.judge.findings import exit_code
@@ -81,7 +81,7 @@ def test_the_gravest_status_decides(statuses, complete, code):
     about = {"created": "", "group": "g", "hardware": "cpu", "host": None, "environment": {}}
     problem = None if complete else Problem("host", "the link closed")
     result = ParityResult(**about, problem=problem, exit_code=0, cases=found)
-    assert exit_code(judging.findings(result, allow_missing=True)) == code
+    assert exit_code(job.findings(result, allow_missing=True)) == code
 
 
 def test_a_models_words_stay_text_in_markdown():

@@ -8,7 +8,7 @@ import jsonschema
 import msgspec
 import pytest
 
-from pinmatrix.formats.scans import Scan
+from pinmatrix.formats.scans import ScanResult
 from support import REPO, Sandbox, build_wheel
 
 SCHEMA = json.loads((REPO / "compat/pinmatrix/schemas/scan.json").read_bytes())
@@ -111,7 +111,7 @@ def test_a_stale_snapshot_is_taken_again(project, scanned, tmp_path):
 
 def test_the_published_schema_is_the_models():
     assert {key: value for key, value in SCHEMA.items() if key != "$schema"} == msgspec.json.schema(
-        Scan
+        ScanResult
     )
 
 

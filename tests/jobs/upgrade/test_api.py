@@ -10,7 +10,7 @@ from pinmatrix.base.errors import PinmatrixError
 from pinmatrix.formats.comparisons import BrokenSchema, NumericChange
 from pinmatrix.formats.snapshots import Symbol
 from pinmatrix.jobs import snapshotting
-from pinmatrix.jobs.upgrade import api_diff, candidate, schema_diff, signature_diff, usage
+from pinmatrix.jobs.upgrade import api_diff, candidate, schema_diff, usage
 from pinmatrix.jobs.upgrade.schema_diff import UpgradeSettings, Waiver
 from pinmatrix.pins import lockfile
 
@@ -43,7 +43,7 @@ def test_a_signature_changes_as_a_caller_sees_it(old, new, said):
         Symbol("function", signatures=(tuple(each.split(", ")),), source="code")
         for each in (old, new)
     )
-    assert [f"{c.kind}: {c.detail}" for c in signature_diff.changes("f", before, after)] == said
+    assert [f"{c.kind}: {c.detail}" for c in api_diff.signature_changes("f", before, after)] == said
 
 
 def test_the_real_snapshots_differ_as_measured(snapshots):

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import msgspec
 import pytest
 
-from pinmatrix.formats.runs import Result
+from pinmatrix.formats.runs import RunResult
 from pinmatrix.report import output
 from pinmatrix_suite.protocol.cells import Cell, Leg
 from support import Sandbox
@@ -17,7 +17,7 @@ HOSTILE = "<img src=x>|[bold]\x1b]0;title\x07\r\n::error::forged\u202e"
 
 def run(cells, groups=("g",), **more):
     more = {"hardware": "cpu", "lock": "0", "environment": {}, **more}
-    return Result(legs=[Leg(group=group, features=cells, **more) for group in groups])
+    return RunResult(legs=[Leg(group=group, features=cells, **more) for group in groups])
 
 
 def upgrade(code):
@@ -119,7 +119,9 @@ def large(tmp_path_factory):
         for leg in range(20)
     ]
     box = Sandbox(tmp_path_factory.mktemp("large"))
-    (box.root / "r.json").write_bytes(msgspec.json.encode(Result(legs=[e.legs[0] for e in legs])))
+    (box.root / "r.json").write_bytes(
+        msgspec.json.encode(RunResult(legs=[e.legs[0] for e in legs]))
+    )
     return box
 
 

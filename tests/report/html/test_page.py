@@ -7,7 +7,7 @@ import pytest
 
 from pinmatrix.formats.comparisons import ApiChange, Comparison, Gap, Side, UpgradeResult
 from pinmatrix.formats.parity_results import CaseResult, Output, ParityResult, Worst
-from pinmatrix.formats.runs import Result
+from pinmatrix.formats.runs import RunResult
 from pinmatrix_suite.protocol.cells import Cell, Leg
 from pinmatrix_suite.protocol.events import Problem
 
@@ -60,7 +60,9 @@ def matrix(report):
     }
     cuda = leg("new", {"lib.gpu.op": Cell("not-run", "no GPU")}, "cuda", status="not-run")
     again = leg("new", {"lib.odd.luck": Cell("broken", "timed out")})
-    return report(Result(legs=[leg("older", old), leg("new", new), cuda]), Result(legs=[again]))[1]
+    return report(
+        RunResult(legs=[leg("older", old), leg("new", new), cuda]), RunResult(legs=[again])
+    )[1]
 
 
 def names(page):
@@ -166,7 +168,7 @@ def test_hostile_text_stays_text_everywhere_and_fits_a_phone(report, visit):
     side, api = Side(HOSTILE, "", ()), ApiChange(HOSTILE, "removed", HOSTILE, ours=True)
     compared = Comparison(group="g", before=side, after=side, api=[api], gaps=[Gap("x", HOSTILE)])
     _, file = report(
-        Result(created=HOSTILE, legs=[run]),
+        RunResult(created=HOSTILE, legs=[run]),
         UpgradeResult(comparisons=[compared], notes=[HOSTILE]),
         parity(output(HOSTILE, 1.0, fault=HOSTILE), words=HOSTILE),
     )
@@ -212,7 +214,7 @@ def test_100_000_cells_open_with_few_of_them_drawn(report, visit):
     cells = {f"t.py::test[{n}]": Cell("supported", origin="project") for n in range(5000)}
     legs = [leg(f"group{number}", cells) for number in range(19)]
     legs.append(leg("last", cells | {"t.py::test[999]": Cell("broken", "no", origin="project")}))
-    page = visit(report(Result(legs=legs))[1], viewport=PHONE)
+    page = visit(report(RunResult(legs=legs))[1], viewport=PHONE)
     assert names(page) == ["test[999]"]
     page.click(".more button")
     assert 1 < len(names(page)) < 100

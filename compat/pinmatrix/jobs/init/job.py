@@ -1,12 +1,15 @@
-"""Sets a project up, unless it has groups already."""
+"""Sets a project up, by adding a proposal to pyproject.toml. Every byte that is there stays."""
 
 from pathlib import Path
+from typing import Any
 
-from pinmatrix.base import config, files
+import tomlkit
+
+from pinmatrix.base import config, encoding, files
+from pinmatrix.base.config import Project
 from pinmatrix.base.errors import PinmatrixError, shown
-from pinmatrix.formats.proposals import InitResult
-from pinmatrix.jobs.init import writing
-from pinmatrix.jobs.init.proposal import propose
+from pinmatrix.formats.listings import InitResult, ProposedGroup
+from pinmatrix.jobs.init.proposal import has_own_table, propose
 from pinmatrix_suite.judge.compare import listed
 
 _SIGNS_OF_A_ROOT = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", ".git")
@@ -21,7 +24,7 @@ def init(folder: Path, *, dry_run: bool) -> InitResult:
     result.existing = list(dict.fromkeys(map(project.table_of, project.settings.groups)))
     result.has_nox_sessions = noxfile.is_file() and b"add_sessions" in files.read_bytes(noxfile)
     for group in result.groups:
-        group.table = writing.group_table(group)
+        group.table = _group_table(group)
     if result.existing:
         return result
     if not result.groups:
@@ -30,12 +33,48 @@ def init(folder: Path, *, dry_run: bool) -> InitResult:
             f"found no pins to test in {root}" + (f"; left out {reasons}" if reasons else ""),
             hint="put each stack's pins in a dependency group, an extra or a requirements file",
         )
-    result.tables = writing.tables(project, result)
+    result.tables = _tables(project, result)
     if not dry_run:
-        writing.append(project, result.tables)
+        _append(project, result.tables)
         result.written = True
     return result
 
 
 def _is_a_root(folder: Path) -> bool:
     return any((folder / name).exists() for name in _SIGNS_OF_A_ROOT)
+
+
+def _tables(project: Project, proposal: InitResult) -> str:
+    """Only what the project does not have yet."""
+    parts = []
+    if not has_own_table(project):
+        parts.append(_table("", {"tests": proposal.tests} if proposal.tests else {}))
+    if proposal.markers and not project.settings.markers:
+        needs = (f"{name} = {{ gpus = {count} }}\n" for name, count in proposal.markers.items())
+        parts.append(_table(".markers", {}) + "".join(needs))
+    return "\n".join(parts + [_group_table(group) for group in proposal.groups])
+
+
+def _group_table(group: ProposedGroup) -> str:
+    text = _table(f".groups.{group.name}", group.settings)
+    return text.replace("extras = []\n", "extras = []  # The project, with no extra.\n")
+
+
+def _append(project: Project, addition: str) -> None:
+    data = files.read_bytes(project.file) if project.file.exists() else b""
+    text = encoding.decode(data, "replace")
+    if text and not text.endswith("\n\n"):
+        addition = ("\n" if text.endswith("\n") else "\n\n") + addition
+    try:
+        config.parse(files.parse_toml(text + addition, project.file), project.root)
+    except PinmatrixError as error:
+        message = f"{shown(project.file)} cannot take the new tables at its end: {error}"
+        raise PinmatrixError(message, hint="add what `init --dry-run` prints yourself") from None
+    codec = encoding.of(data)
+    if "\r\n".encode(codec) in data:
+        addition = addition.replace("\n", "\r\n")
+    files.write(files.within(project.root, project.file), data + addition.encode(codec))
+
+
+def _table(name: str, settings: dict[str, Any]) -> str:
+    return f"[tool.pinmatrix{name}]\n{tomlkit.dumps(settings)}"

@@ -8,7 +8,7 @@ from packaging.requirements import Requirement
 
 from pinmatrix.base import files
 from pinmatrix.base.config import Project, dig, normal
-from pinmatrix.formats.proposals import InitResult, LeftOut, ProposedGroup
+from pinmatrix.formats.listings import InitResult, LeftOut, ProposedGroup
 from pinmatrix.jobs.init import own_tests, pin_sources
 from pinmatrix.jobs.init.pin_sources import PinSource
 from pinmatrix.jobs.init.stacks import Stacks

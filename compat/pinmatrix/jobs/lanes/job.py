@@ -6,7 +6,7 @@ from pathlib import Path
 from pinmatrix.base import files
 from pinmatrix.base.config import Project
 from pinmatrix.base.errors import PinmatrixError, command, shown
-from pinmatrix.formats.lane_lists import LanesResult
+from pinmatrix.formats.listings import LanesResult
 from pinmatrix.formats.runs import Selection
 from pinmatrix.jobs.context import Context
 from pinmatrix.jobs.lanes import workflow

@@ -14,7 +14,7 @@ from msgspec import Meta
 
 from pinmatrix.base.config import Project
 from pinmatrix.base.settings import Settings
-from pinmatrix.formats.lane_lists import Lane, LanesResult
+from pinmatrix.formats.listings import Lane, LanesResult
 from pinmatrix.legs.plan import Planner
 from pinmatrix.pins import lockfile
 from pinmatrix.pins.records import Target

@@ -9,18 +9,29 @@ from typing import Any
 import msgspec
 
 from pinmatrix.base.errors import PinmatrixError, nearest
-from pinmatrix.formats.parity_results import CaseResult, ParityResult
+from pinmatrix.formats.parity_results import CaseResult, ParityResult, Status
 from pinmatrix.formats.runs import now
 from pinmatrix.hosts import tasks
 from pinmatrix.hosts.local import Host
 from pinmatrix.hosts.routing import Fleet
 from pinmatrix.jobs.context import Context
-from pinmatrix.jobs.parity import cases, features, judging, parity_settings
+from pinmatrix.jobs.parity import cases, features, parity_settings
 from pinmatrix.jobs.parity.cases import Case
 from pinmatrix.pins.records import Target
-from pinmatrix_suite.judge.findings import exit_code
+from pinmatrix_suite.judge.findings import Finding, exit_code
+from pinmatrix_suite.judge.rules import Expected, judge
+from pinmatrix_suite.protocol.cells import Cell, Leg
 from pinmatrix_suite.protocol.commit import commit_of
-from pinmatrix_suite.protocol.events import Event, Hardware, Need, Problem
+from pinmatrix_suite.protocol.events import MACHINE_LACKS, Event, Hardware, Need, Problem, Verdict
+
+# Any other status is no verdict.
+_VERDICTS: dict[Status, Verdict] = {
+    "OK": "supported",
+    "GAP_CLOSED": "supported",
+    "PROVIDER_GAP": "unsupported",
+    "FAIL": "broken",
+    "ERROR": "broken",
+}
 
 
 def target_of(context: Context, group: str | None, python: str | os.PathLike[str] | None) -> Target:
@@ -99,7 +110,7 @@ def parity(
         tasks.stream(task, context.project.root, host, on_event)
     if len(result.cases) < len(wanted) and not result.problem:
         result.problem = Problem("host", "the task ended before its last model")
-    result.exit_code = exit_code(judging.findings(result, allow_missing=allow_missing))
+    result.exit_code = exit_code(findings(result, allow_missing=allow_missing))
     return result
 
 
@@ -117,3 +128,18 @@ def _result(case: Case, facts: dict[str, Any], why_no_gpu: str) -> CaseResult:
     if why_no_gpu and found.status == "PROVIDER_UNBOUND":
         found.detail = f"{why_no_gpu}, and {found.detail}"
     return found
+
+
+def findings(result: ParityResult, *, allow_missing: bool) -> list[Finding]:
+    """Each model is a cell, and must get a verdict unless its provider may be missing."""
+    leg = Leg(group=result.group, hardware=result.hardware, environment={}, features={})
+    leg.problems += filter(None, [result.problem])
+    for number, case in enumerate(result.cases):
+        cell = Cell(_VERDICTS.get(case.status, "not-run"), case.detail, origin="project")
+        if case.status == "MISSING_PROVIDER" and allow_missing:
+            cell.cause = MACHINE_LACKS
+        elif case.status == "BAD_FIXTURE":
+            leg.problems.append(Problem("usage", case.detail))
+        leg.features[f"{case.model}::{number}"] = cell
+    at_least = 0 if result.cases else 1
+    return judge([(Expected(must_run=["*"]), leg)], at_least=at_least)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from pinmatrix.base.config import Project
 from pinmatrix.base.errors import nearest
-from pinmatrix.formats.runs import Result, Selection
+from pinmatrix.formats.runs import RunResult, Selection
 from pinmatrix.formats.verdict_files import Verdicts
 from pinmatrix.legs import plan, revisions
 from pinmatrix_suite.judge.findings import Finding, exit_code, finding, gravest_first, informing
@@ -31,7 +31,7 @@ class Expectations:
     # In a CI lane: how to accept this result. Built-in checks with no accepted verdict then fail.
     how_to_accept: str = ""
 
-    def judged(self, result: Result, more: Iterable[Finding] = ()) -> Result:
+    def judged(self, result: RunResult, more: Iterable[Finding] = ()) -> RunResult:
         """The result with its findings, those in `more` among them, and its exit code."""
         selection = result.selection
         evidence = [(self.of(leg, selection), leg) for leg in result.legs]

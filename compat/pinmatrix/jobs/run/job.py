@@ -9,7 +9,7 @@ from msgspec import structs
 from pinmatrix.base import files
 from pinmatrix.base.errors import PinmatrixError, command
 from pinmatrix.formats import result_files
-from pinmatrix.formats.runs import Result, Selection
+from pinmatrix.formats.runs import RunResult, Selection
 from pinmatrix.hosts import bundle
 from pinmatrix.jobs.context import Context
 from pinmatrix.jobs.run.expectations import Expectations
@@ -30,12 +30,15 @@ def run(
     require_accepted: bool,
     reuse: bool,
     output: Path | None,
-) -> Result:
+) -> RunResult:
     project, last_run = context.project, result_files.last_run(context.project)
     names = tuple(target.name for target in targets)
     if targets[0].python and "pytest" not in targets[0].packages:
         hint = "install pytest there; --python itself installs nothing"
         raise PinmatrixError(f"{targets[0].python} has no pytest", hint=hint, code=Exit.NO_EVIDENCE)
+    if selection.groups:
+        others = tuple(name for name in project.settings.groups if name not in names)
+        selection = structs.replace(selection, left_out=others)
     # Not every group has a CUDA leg, but every one must be tested somehow.
     if selection.groups or selection.hardware != "cuda":
         selection = structs.replace(selection, groups=names)
@@ -67,7 +70,7 @@ def run(
     return result
 
 
-def _vanished(target: Target, result: Result, expectations: Expectations) -> list[Leg]:
+def _vanished(target: Target, result: RunResult, expectations: Expectations) -> list[Leg]:
     """Empty legs, where verdicts are accepted and no check is left to plan a leg from."""
     own = {leg.hardware: leg for leg in result.legs if leg.group == target.name}
     if not target.lock or any(leg.status == "incomplete" for leg in own.values()):

@@ -12,7 +12,7 @@ import msgspec
 
 from pinmatrix.base import files, git
 from pinmatrix.base.errors import PinmatrixError
-from pinmatrix.formats.runs import Result
+from pinmatrix.formats.runs import RunResult
 from pinmatrix.hosts import bundle, upload
 from pinmatrix.legs.plan import PlannedLeg
 from pinmatrix.legs.scheduler import Scheduler
@@ -60,7 +60,7 @@ class Reuse:
                 return [replace(leg, reused=kept.created, log=None) for leg in kept.legs]
         return []
 
-    def keep(self, judged: Result) -> None:
+    def keep(self, judged: RunResult) -> None:
         failed = {finding.group for finding in judged.findings if finding.exit_code}
         for group in self.inputs:
             legs = [leg for leg in judged.legs if leg.group == group]

@@ -11,7 +11,7 @@ from pathlib import Path
 from pinmatrix.base.config import Project
 from pinmatrix.base.errors import PinmatrixError, shown
 from pinmatrix.base.settings import Settings
-from pinmatrix.formats.scans import Scan, Unread
+from pinmatrix.formats.scans import ScanResult, Unread
 from pinmatrix.formats.snapshots import Snapshot
 from pinmatrix.jobs import snapshotting
 from pinmatrix.jobs.scan import sources
@@ -43,7 +43,7 @@ def scan_groups(
     strict: bool,
     refresh: bool,
     listener: Callable[[str, Event], None],
-) -> Scan:
+) -> ScanResult:
     """A snapshot that is missing or stale is taken first."""
     if not files_of(project, paths):
         hint = "name files or folders, or set `paths` in [tool.pinmatrix.scan]"
@@ -74,7 +74,7 @@ def scan(
     paths: Sequence[Path] = (),
     *,
     strict: bool = False,
-) -> Scan:
+) -> ScanResult:
     """Scans files and folders, or else the project's own, against snapshots by any names."""
     root, asked = project.root.resolve(), files_of(project, paths)
     with _room():
@@ -90,7 +90,7 @@ def scan(
     return result
 
 
-def _as_leg(result: Scan, names: list[str]) -> Leg:
+def _as_leg(result: ScanResult, names: list[str]) -> Leg:
     """Each file is a cell."""
     cells = dict.fromkeys(names, Cell("supported", origin="project"))
     for file in result.coverage.unread:

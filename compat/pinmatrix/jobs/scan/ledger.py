@@ -5,7 +5,16 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from pinmatrix.formats.scans import Count, Coverage, Finding, Kind, Level, Scan, Unchecked, Unread
+from pinmatrix.formats.scans import (
+    Count,
+    Coverage,
+    Finding,
+    Kind,
+    Level,
+    ScanResult,
+    Unchecked,
+    Unread,
+)
 from pinmatrix.jobs.scan.flow import Flow
 from pinmatrix.jobs.scan.references import Pins, Ref
 from pinmatrix.jobs.scan.sources import Source
@@ -67,7 +76,7 @@ class Ledger:
             if failure.sure and flow.depth == attempt.depth:
                 attempt.stopped |= failure.groups & flow.reach
 
-    def result(self, files: int, unread: list[Unread], ignore: tuple[str, ...]) -> Scan:
+    def result(self, files: int, unread: list[Unread], ignore: tuple[str, ...]) -> ScanResult:
         findings, silenced = self._findings(ignore)
         with_keywords: dict[str, list[Use]] = {}
         for use in self.calls.values():
@@ -84,7 +93,9 @@ class Ledger:
             unloaded=list(self._unloaded()),
         )
         symbols = sorted(self.symbols)
-        return Scan(groups=self.pins.groups, findings=findings, coverage=coverage, symbols=symbols)
+        return ScanResult(
+            groups=self.pins.groups, findings=findings, coverage=coverage, symbols=symbols
+        )
 
     def _findings(self, ignore: tuple[str, ...]) -> tuple[list[Finding], int]:
         """One for all the groups that fail on a line in one way. Also how many were silenced."""

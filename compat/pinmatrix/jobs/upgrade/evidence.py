@@ -9,7 +9,7 @@ from typing import Any
 
 from pinmatrix.base.errors import PinmatrixError
 from pinmatrix.formats.comparisons import Comparison, Gap, Side
-from pinmatrix.formats.scans import Scan
+from pinmatrix.formats.scans import ScanResult
 from pinmatrix.formats.snapshots import Snapshot
 from pinmatrix.formats.verdict_files import Verdicts
 from pinmatrix.jobs import snapshotting
@@ -56,7 +56,7 @@ class Evidence:
         self.pins = before, after = question.before, question.after
         self.legs: list[list[Leg]] = [[], []]
         self.snapshots: list[Snapshot] = []
-        self.scan: Scan | None = None
+        self.scan: ScanResult | None = None
         self.facts: list[dict[str, Any]] = [
             {"python_floor": side.lock.python_floor} for side in self.pins
         ]

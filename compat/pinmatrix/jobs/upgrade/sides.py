@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
-from pinmatrix.formats.runs import Result
+from pinmatrix.formats.runs import RunResult
 from pinmatrix.hosts import tasks
 from pinmatrix.legs.recheck import recheck
 from pinmatrix.legs.scheduler import Scheduler
@@ -48,7 +48,7 @@ class Sides:
         A test that fails only after others passes when it is alone, and is no less a regression.
         So where the answer differs, a second whole run has the last word.
         """
-        recheck(Result(legs=legs, findings=findings), self._own(pins), [pins.target])
+        recheck(RunResult(legs=legs, findings=findings), self._own(pins), [pins.target])
         flaky = {(leg.hardware, n): c for leg in legs for n, c in leg.features.items() if c.flaky}
         if flaky:
             for leg in self.legs(replace(pins, name=f"{pins.name}-again")):

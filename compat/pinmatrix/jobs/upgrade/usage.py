@@ -10,7 +10,7 @@ import msgspec
 
 from pinmatrix.base.errors import command
 from pinmatrix.formats.comparisons import ApiChange, BrokenSchema, CallSite, Gap, NumericChange
-from pinmatrix.formats.scans import Scan
+from pinmatrix.formats.scans import ScanResult
 from pinmatrix.formats.snapshots import Snapshot
 from pinmatrix_suite.judge.findings import Exit
 from pinmatrix_suite.protocol.catalogue import source_of
@@ -30,7 +30,7 @@ _ALIASES = {
 }
 
 
-def call_sites(scan: Scan) -> list[CallSite]:
+def call_sites(scan: ScanResult) -> list[CallSite]:
     """What the scan finds on the new pins, and not on the old."""
     place = attrgetter("path", "cell", "line", "symbol", "level")
     known = {place(each) for each in scan.findings if BEFORE in each.groups}
@@ -41,7 +41,7 @@ def call_sites(scan: Scan) -> list[CallSite]:
     return sorted(sites, key=attrgetter("level"))
 
 
-def gaps(scan: Scan) -> Iterator[Gap]:
+def gaps(scan: ScanResult) -> Iterator[Gap]:
     coverage = scan.coverage
     for file in coverage.unread:
         yield Gap(f"the scan of {file.path}", file.reason)
@@ -53,7 +53,7 @@ def gaps(scan: Scan) -> Iterator[Gap]:
         yield Gap(uses, "the scan has no verdict", hint=hint)
 
 
-def mark_api(changes: Sequence[ApiChange], scan: Scan, before: Snapshot) -> None:
+def mark_api(changes: Sequence[ApiChange], scan: ScanResult, before: Snapshot) -> None:
     """By object, since the project may reach it under another name."""
 
     def key(name: str) -> str:
@@ -65,7 +65,7 @@ def mark_api(changes: Sequence[ApiChange], scan: Scan, before: Snapshot) -> None
         change.ours = change.kind not in ("added", "extended") and key(change.name) in used
 
 
-def mark_schemas(schemas: Sequence[BrokenSchema], scan: Scan) -> None:
+def mark_schemas(schemas: Sequence[BrokenSchema], scan: ScanResult) -> None:
     """Only a call through `torch.ops` depends on a schema: Python's functions have their own."""
     used = {name.removeprefix("torch.ops.") for name in scan.symbols}
     for schema in schemas:
@@ -76,7 +76,9 @@ def mark_schemas(schemas: Sequence[BrokenSchema], scan: Scan) -> None:
         schema.ours = schema.fails = f"{name}.{overload}" in used or (name in used and not others)
 
 
-def mark_numerics(changes: Sequence[NumericChange], scan: Scan, paths: Sequence[Path]) -> None:
+def mark_numerics(
+    changes: Sequence[NumericChange], scan: ScanResult, paths: Sequence[Path]
+) -> None:
     names = [name.rpartition(".")[2] for name in scan.symbols if name.startswith("torch.")]
     called = set(map(_plain, [*names, *_methods(paths)]))
     for change in changes:

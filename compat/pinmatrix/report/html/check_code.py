@@ -3,7 +3,6 @@
 import ast
 import os
 import textwrap
-import warnings
 from contextlib import suppress
 from functools import cache
 from importlib.util import decode_source
@@ -12,7 +11,7 @@ from typing import NamedTuple
 
 from pinmatrix.base import files
 from pinmatrix.base.errors import PinmatrixError
-from pinmatrix_suite.protocol.catalogue import SUITE_ROOT
+from pinmatrix_suite.protocol.catalogue import SUITE_ROOT, parse
 from pinmatrix_suite.protocol.cells import Cell, Leg, is_feature
 
 _LARGEST_FILE = 5 * files.MEGABYTE
@@ -68,9 +67,7 @@ def _functions(file: Path) -> dict[str, _Function]:
     """By line: pytest names that of the first decorator, and the catalogue that of the `def`."""
     try:
         source = decode_source(files.read_bytes(file, _LARGEST_FILE))
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            module = ast.parse(source)
+        module = parse(source)
     except (PinmatrixError, SyntaxError, ValueError, LookupError, RecursionError, MemoryError):
         return {}
     lines, found = source.split("\n"), {}

@@ -6,7 +6,7 @@ import shlex
 import msgspec
 from msgspec import Struct
 
-from pinmatrix.formats.runs import Result
+from pinmatrix.formats.runs import RunResult
 from pinmatrix.report import table, text
 from pinmatrix.report.html.check_code import Source, Sources
 from pinmatrix_suite.protocol.cells import Leg
@@ -67,7 +67,7 @@ class RowView(Struct, gc=False):
 
 
 class Matrix:
-    def __init__(self, result: Result, sources: Sources | None) -> None:
+    def __init__(self, result: RunResult, sources: Sources | None) -> None:
         self.sources = sources
         self.legs = {(text.heading(leg), leg.hardware): leg for leg in result.legs}
         self.findings = text.grouped(((f.group, f.hardware, f.feature), f) for f in result.findings)

@@ -1,1 +1,56 @@
-"""One module for each job. Its `page` turns the job's result into a document."""
+"""Each page makes a document of one job's result, and knows no format."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from pinmatrix.formats import comparisons, listings, parity_results, runs, scans
+from pinmatrix.formats.reports import ReportResult
+from pinmatrix.report import text
+from pinmatrix.report.document import Headline, Section
+from pinmatrix.report.pages import (
+    bisect_page,
+    listings_page,
+    parity_page,
+    run_page,
+    scan_page,
+    upgrade_page,
+)
+
+
+def of(result: object, *, unchecked: bool = False) -> Section:
+    """With `unchecked`, a scan lists each use that it could not check."""
+    pages: dict[type, Callable[[Any], Section]] = {
+        runs.RunResult: run_page.page,
+        comparisons.UpgradeResult: upgrade_page.page,
+        comparisons.BisectResult: bisect_page.page,
+        parity_results.ParityResult: parity_page.page,
+        scans.ScanResult: partial(scan_page.page, unchecked=unchecked),
+        ReportResult: _report,
+        listings.InitResult: listings_page.init,
+        listings.LockResult: listings_page.lock,
+        listings.AcceptResult: listings_page.accept,
+        listings.DoctorResult: listings_page.doctor,
+        listings.EnvsResult: listings_page.envs,
+        listings.HostsResult: listings_page.hosts,
+        listings.LanesResult: listings_page.lanes,
+    }
+    return pages[type(result)](result)
+
+
+def _report(report: ReportResult) -> Section:
+    """Each part has its own headline, so several need one for the whole."""
+    parts = []
+    failures: list[str] = []
+    if report.run:
+        parts.append(run_page.page(report.run))
+        failures += [finding.kind for finding in report.run.findings if finding.exit_code]
+    for upgrade in report.upgrades:
+        parts.append(upgrade_page.page(upgrade)._replace(title="Upgrade"))
+    parts += map(parity_page.page, report.parities)
+    if len(parts) == 1:
+        return parts[0]
+    failures += ["upgrade" for each in report.upgrades if each.exit_code]
+    failures += ["parity" for each in report.parities if each.exit_code]
+    outcome = text.ending(report.exit_code, failures, "" if report.exit_code else " in what ran")
+    return Section("", parts, Headline(f"All together: {outcome}", report.exit_code))

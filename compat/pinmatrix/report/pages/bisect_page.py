@@ -1,3 +1,5 @@
+"""The page of a bisection."""
+
 from pinmatrix.formats.comparisons import BisectResult, Release
 from pinmatrix.report import text
 from pinmatrix.report.document import Item, Section

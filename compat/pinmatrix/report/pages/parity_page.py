@@ -1,3 +1,5 @@
+"""The page of a parity check."""
+
 from collections.abc import Iterator
 
 from pinmatrix.formats.parity_results import CaseResult, Errors, ParityResult, Status

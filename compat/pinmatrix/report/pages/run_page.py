@@ -1,8 +1,10 @@
+"""The page of a run."""
+
 from collections import Counter
 from collections.abc import Iterator
 
 from pinmatrix.base.errors import command
-from pinmatrix.formats.runs import Result
+from pinmatrix.formats.runs import RunResult
 from pinmatrix.report import table, text
 from pinmatrix.report.document import (
     Block,
@@ -28,7 +30,7 @@ _ACCEPTABLE = ("regression", "improvement", "changed cause", "changed value", "r
 _SUMMED_UP = ("new", "accepted", "not checked", "nothing accepted")
 
 
-def page(result: Result) -> Section:
+def page(result: RunResult) -> Section:
     """The failures, the features by groups, and the legs."""
     failures = [each for each in result.findings if each.exit_code]
     others = [f for f in result.findings if not f.exit_code and f.kind not in _SUMMED_UP]
@@ -52,7 +54,7 @@ def page(result: Result) -> Section:
     return Section("Compatibility matrix", [part for part in parts if part.blocks], headline)
 
 
-def _scope(result: Result) -> str:
+def _scope(result: RunResult) -> str:
     """What the outcome does not speak for."""
     ran = [leg for leg in result.legs if leg.status != "not-run"]
     covered = {leg.hardware for leg in ran}
@@ -68,6 +70,8 @@ def _scope(result: Result) -> str:
                 lacking.add(name)
     if lacking:
         limits.append(f"not run for a need of the machine: {listed(sorted(lacking), 3)}")
+    if others := result.selection.left_out:
+        limits.append(f"not asked for: {listed(others, 3)}")
     if chosen := result.selection.hardware:
         limits.append(f"--hardware left out all but {chosen.upper()}")
     if globs := {*result.selection.features, *(glob for leg in ran for glob in leg.only)}:
@@ -76,7 +80,7 @@ def _scope(result: Result) -> str:
     return "; ".join([f" on {covered.pop().upper()}" if is_on_one else "", *limits])
 
 
-def _notes(result: Result) -> Iterator[str]:
+def _notes(result: RunResult) -> Iterator[str]:
     """What a reader must know besides the failures, in as few lines as say it."""
     informing = text.grouped((f.kind, text.subject(f)) for f in result.findings if not f.exit_code)
     if new := len(informing.get("new", [])):
@@ -98,7 +102,7 @@ def _leg(leg: Leg) -> Item:
     return Item(f"{text.heading(leg)} on {leg.hardware}: {text.counts(leg)}", about)
 
 
-def _findings(findings: list[Finding], result: Result) -> Iterator[Block]:
+def _findings(findings: list[Finding], result: RunResult) -> Iterator[Block]:
     legs = {(leg.group, leg.hardware): leg for leg in result.legs}
     for number, finding in enumerate(findings[:_MOST_FINDINGS]):
         leg = legs.get((finding.group or "", finding.hardware or "cpu"))

@@ -1,13 +1,15 @@
+"""The page of a scan."""
+
 from collections import Counter
 
-from pinmatrix.formats.scans import Finding, Level, Scan
+from pinmatrix.formats.scans import Finding, Level, ScanResult
 from pinmatrix.report import text
 from pinmatrix.report.document import Headline, Item, Section, Span, Style
 
 _STYLES: dict[Level, Style] = {"breaks": "error", "guarded": "warning", "warns": "note"}
 
 
-def page(scan: Scan, unchecked: bool) -> Section:
+def page(scan: ScanResult, unchecked: bool) -> Section:
     """What breaks comes last, where the eye lands."""
     items = []
     for use in scan.coverage.unchecked if unchecked else ():
@@ -30,7 +32,7 @@ def message(finding: Finding) -> str:
     return f"on {', '.join(finding.groups)}{works}: {finding.symbol}: {finding.detail}"
 
 
-def answer(scan: Scan) -> str:
+def answer(scan: ScanResult) -> str:
     coverage, levels = scan.coverage, Counter(finding.level for finding in scan.findings)
     counts = [f"{level}: {levels[level]}" for level in _STYLES]
     if coverage.silenced:
@@ -42,7 +44,7 @@ def answer(scan: Scan) -> str:
     return f"{files} against {', '.join(scan.groups)}. {', '.join(counts).capitalize()}."
 
 
-def notes(scan: Scan, is_listed: bool) -> list[str]:
+def notes(scan: ScanResult, is_listed: bool) -> list[str]:
     """What the scan covered. `is_listed` says that the unchecked uses are shown."""
     coverage, lines = scan.coverage, text.evidence_of(scan)
     for problem in coverage.unloaded:

@@ -1,3 +1,5 @@
+"""The page of `upgrade` and `diff`."""
+
 from collections.abc import Iterator, Sequence
 
 from pinmatrix.formats import comparisons

@@ -1,0 +1,189 @@
+"""The results of the jobs that list things and judge nothing. Extend these, never rename."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from pinmatrix_suite.protocol.events import Gpu, Hardware, Problem
+
+State = Literal["current", "written", "unchanged", "failed"]
+
+
+class ProposedGroup(Struct):
+    """`table` is its settings as TOML."""
+
+    name: str
+    source: str
+    why: str
+    settings: dict[str, Any]
+    table: str = ""
+
+
+class LeftOut(Struct):
+    source: str
+    why: str
+
+
+class InitResult(Struct):
+    """The result of `init`. Where the project has `existing` groups, nothing is written."""
+
+    schema_version: int = 1
+    exit_code: int = 0
+    groups: list[ProposedGroup] = []
+    left_out: list[LeftOut] = []
+    tests: list[str] = []
+    markers: dict[str, int] = {}
+    notes: list[str] = []
+    existing: list[str] = []
+    # The pyproject.toml, and the TOML that is proposed for its end.
+    file: str = ""
+    tables: str = ""
+    written: bool = False
+    has_nox_sessions: bool = False
+
+
+class Locked(Struct):
+    group: str
+    path: str
+    state: State
+    digest: str | None = None
+    packages: dict[str, str] = {}
+    warnings: list[str] = []
+    error: str = ""
+    hint: str = ""
+    # The oldest Python that the lock serves, where that is newer than the one running.
+    python_floor: str = ""
+
+
+class LockResult(Struct):
+    """The state of each group's lock."""
+
+    schema_version: int = 1
+    exit_code: int = 0
+    groups: list[Locked] = []
+
+
+class Acceptance(Struct):
+    """One group's file. A cell goes by its hardware and its name: `cpu torch.compile.inductor`."""
+
+    group: str
+    path: str
+    # How each cell's accepted verdict changed, and how many were right already.
+    changes: dict[str, str] = {}
+    unchanged: int = 0
+    # Why each of these cells was not taken.
+    left_out: dict[str, str] = {}
+
+
+class AcceptResult(Struct):
+    """What was accepted, for each group of the run."""
+
+    groups: list[Acceptance]
+    exit_code: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoadProblem(Problem):
+    """Why a library did not load."""
+
+    library: str
+
+
+class DoctorResult(Struct, kw_only=True):
+    """The result of `doctor`. `name` is the group or the interpreter that was examined."""
+
+    schema_version: int = 1
+    name: str = ""
+    exit_code: int = 0
+    environment: dict[str, Any]
+    loaded: list[str] = []
+    problems: list[LoadProblem]
+    warnings: list[str] = []
+
+
+class Environment(Struct):
+    """`used` is in seconds since 1970. `current`: it belongs to a lock of this project."""
+
+    name: str
+    path: str
+    group: str
+    lock: str | None
+    state: Literal["ready", "damaged", "partial", "removed", "in use"]
+    bytes: int
+    used: float
+    current: bool = False
+
+
+class EnvsResult(Struct, kw_only=True):
+    """The environments in one host's cache."""
+
+    schema_version: int = 1
+    exit_code: int = 0
+    environments: list[Environment]
+
+
+class LegFit(Struct):
+    """`reason` says what the host lacks, or that it fits only some of the checks."""
+
+    group: str
+    hardware: Hardware
+    fits: bool
+    reason: str | None
+
+
+class HostEntry(Struct, kw_only=True):
+    """`reason` says why the host cannot be reached, or why no GPU is listed.
+
+    For Slurm, `gpus` are those that one short job saw, and `job_gpus` the most that a job can have.
+    """
+
+    name: str
+    reachable: bool
+    reason: str | None
+    hint: str | None
+    platform: str | None
+    driver: str | None
+    gpus: list[Gpu]
+    job_gpus: int | None
+    legs: list[LegFit]
+
+
+class HostsResult(Struct, kw_only=True):
+    """The result of `hosts`. `left_out` says why a group's legs are not listed."""
+
+    schema_version: int = 1
+    exit_code: int = 0
+    hosts: list[HostEntry]
+    left_out: list[str] = []
+
+
+def described(gpus: Sequence[Gpu]) -> str:
+    cards = [f"{gpu.name} (capability {gpu.capability}, {gpu.memory_gb:g} GB)" for gpu in gpus]
+    return ", ".join(f"{cards.count(card)} x {card}" for card in dict.fromkeys(cards))
+
+
+class Lane(Struct):
+    """`runner` is null for a CUDA lane when no GPU runner is configured."""
+
+    name: str
+    group: str
+    hardware: Hardware
+    runner: list[str] | None
+    python: str | None
+    lock: str
+    command: list[str]
+    result: str
+
+
+class LanesResult(Struct, kw_only=True):
+    """The lanes of a project, and the command that merges their results."""
+
+    schema_version: int = 1
+    exit_code: int = 0
+    lanes: list[Lane]
+    merge: list[str]
+    # The files that were checked, and found `current`, or else those that were to be written.
+    files: dict[str, Literal["current", "written", "unchanged"]] = {}
+    warnings: list[str] = []

@@ -1,0 +1,163 @@
+"""The pages of the jobs that list things and judge nothing."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+
+from pinmatrix.base.errors import command
+from pinmatrix.formats.listings import (
+    AcceptResult,
+    DoctorResult,
+    EnvsResult,
+    HostEntry,
+    HostsResult,
+    InitResult,
+    LanesResult,
+    LockResult,
+    described,
+)
+from pinmatrix.report import text
+from pinmatrix.report.document import Block, Diagnostic, Item, Section, Verbatim
+from pinmatrix_suite.judge.compare import listed
+from pinmatrix_suite.protocol import catalogue
+
+_NOX = "from pinmatrix.nox import add_sessions\n\nadd_sessions()"
+
+
+def init(result: InitResult) -> Section:
+    """The groups that were proposed, and why."""
+    blocks = _already_there(result) if result.existing else _set_up(result)
+    return Section("Proposed groups", list(blocks))
+
+
+def _already_there(result: InitResult) -> Iterator[Block]:
+    yield Item(f"{result.file} has the groups {', '.join(result.existing)}. Nothing was changed.")
+    for group in result.groups:
+        yield _snippet(f"One more could be {group.source}: {group.why}", group.table)
+
+
+def _set_up(result: InitResult) -> Iterator[Block]:
+    if groups := result.groups:
+        width = max(len(group.name) for group in groups)
+        yield Item("Groups", [Item(f"{g.name:{width}}  {g.source}: {g.why}") for g in groups])
+    if reasons := text.grouped((each.why, each.source) for each in result.left_out).items():
+        yield Item("Left out", [Item(f"{listed(sources, 4)}: {why}") for why, sources in reasons])
+    if result.tests:
+        yield Item(f"Each group also runs the project's tests: {', '.join(result.tests)}")
+    yield from (Item(f"Tests marked `{name}` run on the CUDA legs.") for name in result.markers)
+    yield from map(Item, result.notes)
+    if result.written:
+        yield _snippet(f"Added to {result.file}:", result.tables)
+        if not result.has_nox_sessions:
+            yield _snippet("To have nox sessions too, add to noxfile.py:", _NOX)
+        yield Section("", [Item(f"Next: {command('lock')} && {command('run')}")])
+    elif result.groups:
+        yield _snippet(f"This would be added to {result.file}:", result.tables, margin="")
+
+
+def _snippet(introduction: str, code: str, margin: str = "    ") -> Section:
+    return Section("", [Item(introduction), Verbatim(code.rstrip(), margin)])
+
+
+def lock(result: LockResult) -> Section:
+    """A line for each group's lock."""
+    items: list[Item] = []
+    for lock in result.groups:
+        if lock.state == "failed":
+            items.append(Diagnostic(f"error: {lock.error}"))
+            if lock.hint:
+                items.append(Diagnostic(f"hint: {lock.hint}"))
+        elif lock.state == "current":
+            items.append(Item(f"{lock.group}: up to date"))
+        else:
+            said = f"{lock.group}: {len(lock.packages)} packages, {lock.path} {lock.state}"
+            if lock.python_floor:
+                said += f", for Python {lock.python_floor} and later"
+            items.append(Item(said))
+        items += [Diagnostic(f"warning: {lock.group}: {warning}") for warning in lock.warnings]
+    return Section("Locks", items)
+
+
+def accept(result: AcceptResult) -> Section:
+    """What changed in each group's file, and what was left out."""
+    items = []
+    for each in result.groups:
+        kinds = Counter(each.changes.values())
+        summary = ", ".join(f"{kind}: {count}" for kind, count in kinds.items())
+        state = f"written ({summary})" if kinds else "unchanged"
+        by_reason = text.grouped((why, name) for name, why in each.left_out.items())
+        left_out = [Item(f"left out {listed(names)}: {why}") for why, names in by_reason.items()]
+        items.append(Item(f"{each.group}: {each.path} {state}", left_out))
+    return Section("Accepted verdicts", items)
+
+
+def doctor(result: DoctorResult) -> Section:
+    """What loads, and why the rest does not."""
+    return Section("Diagnosis", [Item(line) for line in _diagnosis(result)])
+
+
+def _diagnosis(result: DoctorResult) -> Iterator[str]:
+    facts = result.environment
+    yield f"{result.name}: {text.facts(facts)}"
+    if not catalogue.libraries(facts.get("packages", {})):
+        yield f"nothing to examine: it has none of {', '.join(catalogue.LIBRARIES)}"
+        return
+    yield from (f"ok: {library} loads" for library in result.loaded)
+    for problem in result.problems:
+        yield f"error: {problem.text}"
+        if problem.hint:
+            yield f"hint: {problem.hint}"
+    yield from (f"warning: {warning}" for warning in result.warnings)
+    if facts.get("no_gpu"):
+        yield f"CUDA was not tried: {facts['no_gpu']}"
+    if facts.get("cuda_started") and not result.problems:
+        yield "ok: CUDA starts"
+
+
+def envs(result: EnvsResult) -> Section:
+    """A line for each environment in the cache."""
+    items = []
+    width = max((len(each.name) for each in result.environments), default=0)
+    for each in result.environments:
+        used = time.strftime("%Y-%m-%d", time.localtime(each.used))
+        state = "current" if each.current and each.state == "ready" else each.state
+        items.append(
+            Item(f"{each.name:{width}}  {state:7}  {each.bytes / 1e9:5.2f} GB  used {used}")
+        )
+    return Section("Environments", items or [Item("no environments")])
+
+
+def hosts(result: HostsResult) -> Section:
+    """Each host's GPUs, and the legs that it can take."""
+    left_out = [Diagnostic(f"left out: {why}") for why in result.left_out]
+    return Section("Hosts", [*left_out, *(Section("", [_host(host)]) for host in result.hosts)])
+
+
+def _host(host: HostEntry) -> Item:
+    if not host.reachable:
+        hint = [Item(f"hint: {host.hint}")] if host.hint else []
+        return Item(f"{host.name}: unreachable: {host.reason}", hint)
+    facts = []
+    if host.job_gpus:
+        facts.append(f"Slurm   up to {text.counted(host.job_gpus, 'GPU')} in a job")
+    facts.append(f"GPUs    {described(host.gpus) or host.reason}")
+    if host.driver:
+        facts.append(f"driver  {host.driver}")
+    fits = (((leg.fits, leg.reason), f"{leg.group}/{leg.hardware}") for leg in host.legs)
+    for (is_taken, reason), names in text.grouped(fits).items():
+        why = f": {reason}" if reason and reason != host.reason else ""
+        facts.append(f"{'takes' if is_taken else 'not':6}  {', '.join(names)}{why}")
+    return Item(text.joined(f"{host.name}: reachable", host.platform), list(map(Item, facts)))
+
+
+def lanes(result: LanesResult) -> Section:
+    """The files that were checked or written. With none, the lanes were only listed as JSON."""
+    lines = []
+    if "current" in result.files.values():
+        lines.append(f"{sum(bool(lane.runner) for lane in result.lanes)} lanes, up to date")
+    elif result.files:
+        lines += [f"{path} {state}" for path, state in result.files.items()]
+        lines += [f"warning: {warning}" for warning in result.warnings]
+        if idle := ", ".join(lane.group for lane in result.lanes if not lane.runner):
+            lines.append(f"CUDA will not run for {idle}: [tool.pinmatrix.lanes] has no gpu-runner")
+    return Section("Lanes", list(map(Item, lines)))
