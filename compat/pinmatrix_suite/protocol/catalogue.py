@@ -27,6 +27,7 @@ SUITE_ROOT = Path(__file__).resolve().parents[1]
 CHECKS = SUITE_ROOT / "checks"
 _LARGEST_SOURCE = 10_000_000
 _COMPUTED = "__computed__"  # Stands for `*` where an id must be well-formed.
+_TWINS = ("on_both_devices", "on_both_providers")  # See `twins` in checks/marks.py.
 # The filters for warnings belong to the whole process.
 _PARSING = threading.Lock()
 
@@ -160,7 +161,7 @@ def _read(file: Path, root: Path, origin: Origin, mapped: Mapped) -> Iterator[Ch
         # The group's Python may be newer than this one. pytest will say what is wrong, if anything.
         yield Check(f"{origin}:{path}", f"{path}*", origin, path)
         return
-    for node_id, function, variants in _tests(module.body, path, []):
+    for node_id, function, variants in _tests(module.body, path, [], origin):
         title = (ast.get_docstring(function) or "").partition("\n")[0]
         meanings = dict.fromkeys(_meaning(marks, mapped) for marks in variants)
         for number, (feature, need) in enumerate(meanings, 1):
@@ -169,7 +170,7 @@ def _read(file: Path, root: Path, origin: Origin, mapped: Mapped) -> Iterator[Ch
 
 
 def _tests(
-    body: list[ast.stmt], prefix: str, inherited: list[ast.expr]
+    body: list[ast.stmt], prefix: str, inherited: list[ast.expr], origin: Origin
 ) -> Iterator[tuple[str, ast.FunctionDef | ast.AsyncFunctionDef, list[list[ast.expr]]]]:
     """Each test, with its marks: once for each `pytest.param` that adds marks of its own."""
     for node in body:
@@ -180,16 +181,20 @@ def _tests(
         if isinstance(node, ast.ClassDef):
             bases = [_name(base) for base in node.bases]
             if node.name.startswith("Test") or any(base.endswith("TestCase") for base in bases):
-                yield from _tests(node.body, f"{prefix}::{node.name}", own + inherited)
+                yield from _tests(node.body, f"{prefix}::{node.name}", own + inherited, origin)
         elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
             if not node.name.startswith("test") or "fixture" in map(_name, own):
                 continue
-            cases = product(*map(_marks_of_cases, own + inherited))
+            cases = product(*(_marks_of_cases(mark, origin) for mark in own + inherited))
             yield f"{prefix}::{node.name}", node, [[*own, *chain(*c), *inherited] for c in cases]
 
 
-def _marks_of_cases(mark: ast.expr) -> list[list[ast.expr]]:
+def _marks_of_cases(mark: ast.expr, origin: Origin) -> list[list[ast.expr]]:
     """The different lists of marks that the cases of a `parametrize` have."""
+    if origin == "suite" and isinstance(mark, ast.Call) and _name(mark) in _TWINS:
+        on_cpu, on_cuda = (ast.Call(ast.Name("feature"), [each], []) for each in mark.args)
+        limits = [each for each in mark.keywords if each.arg == "capability"]
+        return [[on_cpu], [on_cuda, ast.Call(ast.Name("cuda"), [], limits)]]
     found: dict[str, list[ast.expr]] = {}
     if isinstance(mark, ast.Call) and _name(mark) == "parametrize":
         for case in _unpacked(mark.args[1] if len(mark.args) > 1 else mark):

@@ -1,7 +1,5 @@
 """Reads the onnx package's operator cases, and runs one."""
 
-from __future__ import annotations
-
 import ctypes
 import math
 import re

@@ -1,19 +1,21 @@
 """Builds the checks' models from ONNX's text syntax, and runs them where they were asked to run."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pytest
 
+from pinmatrix_suite.checks.marks import twins
 from pinmatrix_suite.tasks.parity import sessions
-from pinmatrix_suite.tasks.parity.sessions import CPU, Session
+from pinmatrix_suite.tasks.parity.sessions import CPU, CUDA, Session
 from pinmatrix_suite.tasks.parity.tensors import Array
 
 # What the runtime says when a provider has no kernel for an operator's version or types.
 NO_KERNEL = ("NotImplemented", "Could not find an implementation")
+
+on_both_providers = partial(twins, "provider", (CPU, CUDA))
 
 
 def onnx_package() -> Any:

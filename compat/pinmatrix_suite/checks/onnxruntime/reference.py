@@ -1,7 +1,5 @@
 """The operators in NumPy, at float64."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 

@@ -1,12 +1,11 @@
 """The onnx package's operator cases on the CPU provider, with one cell for each operator."""
 
-from __future__ import annotations
-
 import re
 from importlib.util import find_spec
 
 import pytest
 
+from pinmatrix_suite.checks.marks import feature
 from pinmatrix_suite.checks.onnxruntime.models import onnx_package
 from pinmatrix_suite.plugin.recording import RecordValue
 
@@ -36,7 +35,7 @@ class Failed(Exception):
     [
         pytest.param(
             operator,
-            marks=pytest.mark.feature(
+            marks=feature(
                 f"onnxruntime.conformance.{operator}", unsupported=(Refused, "refuses every case")
             ),
         )

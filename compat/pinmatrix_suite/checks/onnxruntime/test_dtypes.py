@@ -1,10 +1,8 @@
 """Element types: which have kernels, and whether those keep the type's precision."""
 
-from __future__ import annotations
-
 import numpy as np
-import pytest
 
+from pinmatrix_suite.checks.marks import feature
 from pinmatrix_suite.checks.onnxruntime import reference
 from pinmatrix_suite.checks.onnxruntime.models import (
     NO_KERNEL,
@@ -12,21 +10,13 @@ from pinmatrix_suite.checks.onnxruntime.models import (
     assert_same,
     build,
     integers,
+    on_both_providers,
     run,
     sample,
 )
-from pinmatrix_suite.tasks.parity.sessions import CPU, CUDA
-
-feature, cuda = pytest.mark.feature, pytest.mark.cuda
 
 
-@pytest.mark.parametrize(
-    "provider",
-    [
-        pytest.param(CPU, marks=feature("onnxruntime.dtypes.float16")),
-        pytest.param(CUDA, marks=[feature("onnxruntime.cuda.float16"), cuda]),
-    ],
-)
+@on_both_providers("onnxruntime.dtypes.float16", "onnxruntime.cuda.float16")
 def test_float16(provider: str) -> None:
     """Run a float16 classifier head."""
     x, w = sample(4, 32, dtype=np.float16), sample(32, 8, dtype=np.float16) / 4
@@ -36,12 +26,11 @@ def test_float16(provider: str) -> None:
     assert_close(y, reference.softmax(x.astype(np.float64) @ w), 1e-2)
 
 
-@pytest.mark.parametrize(
-    "provider",
-    [
-        pytest.param(CPU, marks=feature("onnxruntime.dtypes.bfloat16", unsupported=NO_KERNEL)),
-        pytest.param(CUDA, marks=[feature("onnxruntime.cuda.bfloat16"), cuda(capability=8.0)]),
-    ],
+@on_both_providers(
+    "onnxruntime.dtypes.bfloat16",
+    "onnxruntime.cuda.bfloat16",
+    capability=8.0,
+    cpu_refusal=NO_KERNEL,
 )
 def test_bfloat16(provider: str) -> None:
     """Multiply bfloat16 matrices."""

@@ -1,19 +1,18 @@
 """What a model may be and hold: versions, formats, shapes and subgraphs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import onnxruntime as ort
-import pytest
 
+from pinmatrix_suite.checks.marks import feature
 from pinmatrix_suite.checks.onnxruntime import reference
 from pinmatrix_suite.checks.onnxruntime.models import (
     assert_close,
     assert_same,
     build,
+    on_both_providers,
     onnx_package,
     proto,
     require_placed,
@@ -22,9 +21,6 @@ from pinmatrix_suite.checks.onnxruntime.models import (
 )
 from pinmatrix_suite.plugin.recording import RecordValue
 from pinmatrix_suite.tasks.parity import sessions
-from pinmatrix_suite.tasks.parity.sessions import CPU, CUDA
-
-feature, cuda = pytest.mark.feature, pytest.mark.cuda
 
 NEGATE = "(float[3] x) => (float[3] y) {y = Neg(x)}"
 LINEAR = "(float[2,64] x) => (float[2,32] y) {y = MatMul(x, w)}"
@@ -90,13 +86,7 @@ def test_ort_format(tmp_path: Path) -> None:
     assert_close(run(path, {"x": x}), x @ w)
 
 
-@pytest.mark.parametrize(
-    "provider",
-    [
-        pytest.param(CPU, marks=feature("onnxruntime.model.dynamic_shapes")),
-        pytest.param(CUDA, marks=[feature("onnxruntime.cuda.dynamic_shapes"), cuda]),
-    ],
-)
+@on_both_providers("onnxruntime.model.dynamic_shapes", "onnxruntime.cuda.dynamic_shapes")
 def test_dynamic_shapes(provider: str) -> None:
     """Run one session on batches and images that grow and shrink."""
     w = sample(4, 3, 3, 3) / 4

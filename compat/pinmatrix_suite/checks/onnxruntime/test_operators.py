@@ -1,22 +1,19 @@
 """The operators that real models spend their time in."""
 
-from __future__ import annotations
-
 import numpy as np
-import pytest
 
+from pinmatrix_suite.checks.marks import cuda, feature
 from pinmatrix_suite.checks.onnxruntime import reference
 from pinmatrix_suite.checks.onnxruntime.models import (
     assert_close,
     assert_same,
     build,
     integers,
+    on_both_providers,
     run,
     sample,
 )
 from pinmatrix_suite.tasks.parity.sessions import CPU, CUDA
-
-feature, cuda = pytest.mark.feature, pytest.mark.cuda
 
 
 def check_conv(provider: str, **provider_options: str) -> None:
@@ -26,13 +23,7 @@ def check_conv(provider: str, **provider_options: str) -> None:
     assert_close(y, reference.conv(x, w, pad=1))
 
 
-@pytest.mark.parametrize(
-    "provider",
-    [
-        pytest.param(CPU, marks=feature("onnxruntime.ops.conv")),
-        pytest.param(CUDA, marks=[feature("onnxruntime.cuda.conv"), cuda]),
-    ],
-)
+@on_both_providers("onnxruntime.ops.conv", "onnxruntime.cuda.conv")
 def test_conv(provider: str) -> None:
     """Bind the provider that was asked for, and run a convolution on it."""
     check_conv(provider)
@@ -45,13 +36,7 @@ def test_channels_last_conv() -> None:
     check_conv(CUDA, prefer_nhwc="1")
 
 
-@pytest.mark.parametrize(
-    "provider",
-    [
-        pytest.param(CPU, marks=feature("onnxruntime.ops.multi_head_attention")),
-        pytest.param(CUDA, marks=[feature("onnxruntime.cuda.multi_head_attention"), cuda]),
-    ],
-)
+@on_both_providers("onnxruntime.ops.multi_head_attention", "onnxruntime.cuda.multi_head_attention")
 def test_fused_attention(provider: str) -> None:
     """Run the fused MultiHeadAttention of optimised transformers, in float16."""
     feeds = {name: sample(2, 32, 128, dtype=np.float16, seed=ord(name)) for name in "qkv"}
@@ -60,13 +45,7 @@ def test_fused_attention(provider: str) -> None:
     assert_close(run(build(graph), feeds, provider), reference.attention(**feeds, heads=2), 1e-2)
 
 
-@pytest.mark.parametrize(
-    "provider",
-    [
-        pytest.param(CPU, marks=feature("onnxruntime.ops.lstm")),
-        pytest.param(CUDA, marks=[feature("onnxruntime.cuda.lstm"), cuda]),
-    ],
-)
+@on_both_providers("onnxruntime.ops.lstm", "onnxruntime.cuda.lstm")
 def test_lstm(provider: str) -> None:
     """Run an LSTM over a batch of sequences."""
     x, w, r = sample(5, 2, 8), sample(1, 64, 8) / 4, sample(1, 64, 16) / 4

@@ -1,18 +1,20 @@
 """A graph rewrite must not change the answer."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
-import pytest
 
+from pinmatrix_suite.checks.marks import feature
 from pinmatrix_suite.checks.onnxruntime import reference
-from pinmatrix_suite.checks.onnxruntime.models import assert_close, build, run, sample
-from pinmatrix_suite.tasks.parity.sessions import CPU, CUDA
+from pinmatrix_suite.checks.onnxruntime.models import (
+    assert_close,
+    build,
+    on_both_providers,
+    run,
+    sample,
+)
+from pinmatrix_suite.tasks.parity.sessions import CPU
 from pinmatrix_suite.tasks.parity.tensors import Array
-
-feature, cuda = pytest.mark.feature, pytest.mark.cuda
 
 
 def check_rewrite(model: bytes, x: Array, expected: Array, provider: str = CPU) -> None:
@@ -32,13 +34,7 @@ def test_pad_before_maxpool() -> None:
     check_rewrite(model, x, reference.windows(x, 3, pad=1).max(axis=(-2, -1)))
 
 
-@pytest.mark.parametrize(
-    "provider",
-    [
-        pytest.param(CPU, marks=feature("onnxruntime.optimiser.conv_batch_norm")),
-        pytest.param(CUDA, marks=[feature("onnxruntime.cuda.conv_batch_norm"), cuda]),
-    ],
-)
+@on_both_providers("onnxruntime.optimiser.conv_batch_norm", "onnxruntime.cuda.conv_batch_norm")
 def test_residual_block(provider: str) -> None:
     """Fold a residual block: Conv, BatchNormalization, Add and Relu."""
     x, w = sample(1, 16, 8, 8), sample(16, 16, 3, 3) / 12
@@ -56,13 +52,7 @@ def test_residual_block(provider: str) -> None:
     check_rewrite(model, x, np.maximum(normal.transpose(0, 3, 1, 2) + x, 0), provider)
 
 
-@pytest.mark.parametrize(
-    "provider",
-    [
-        pytest.param(CPU, marks=feature("onnxruntime.optimiser.layer_norm")),
-        pytest.param(CUDA, marks=[feature("onnxruntime.cuda.layer_norm"), cuda]),
-    ],
-)
+@on_both_providers("onnxruntime.optimiser.layer_norm", "onnxruntime.cuda.layer_norm")
 def test_layer_norm(provider: str) -> None:
     """Fuse a layer normalisation that was exported as separate operators."""
     x, (scale, bias) = sample(2, 4, 32), sample(2, 32)

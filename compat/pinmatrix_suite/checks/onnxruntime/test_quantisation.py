@@ -4,29 +4,25 @@ Signed weights keep to seven bits: without VNNI, x86 saturates a pair of full 8-
 the verdict would depend on the processor.
 """
 
-from __future__ import annotations
-
 import importlib
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-import pytest
 
+from pinmatrix_suite.checks.marks import feature
 from pinmatrix_suite.checks.onnxruntime import reference
 from pinmatrix_suite.checks.onnxruntime.models import (
     assert_close,
     build,
     integers,
+    on_both_providers,
     onnx_package,
     run,
     sample,
 )
-from pinmatrix_suite.tasks.parity.sessions import CPU, CUDA
 from pinmatrix_suite.tasks.parity.tensors import Array
-
-feature, cuda = pytest.mark.feature, pytest.mark.cuda
 
 
 def quantise(tool: str, model: bytes, folder: Path, *arguments: Any) -> tuple[Path, set[str]]:
@@ -82,13 +78,7 @@ def test_per_channel() -> None:
     assert_close(run(model, {"x": x}), (x - 120.0) / 8 @ (w * scales))
 
 
-@pytest.mark.parametrize(
-    "provider",
-    [
-        pytest.param(CPU, marks=feature("onnxruntime.quantisation.four_bit_weights")),
-        pytest.param(CUDA, marks=[feature("onnxruntime.cuda.four_bit_weights"), cuda]),
-    ],
-)
+@on_both_providers("onnxruntime.quantisation.four_bit_weights", "onnxruntime.cuda.four_bit_weights")
 def test_four_bit_weights(provider: str) -> None:
     """Multiply by the blocks of 4-bit weights that language models ship with (MatMulNBits)."""
     nibbles = integers(64, 4, 32, low=0, high=15, dtype=np.uint8)  # column, block, row

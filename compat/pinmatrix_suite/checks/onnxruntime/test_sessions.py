@@ -1,20 +1,22 @@
 """The ways to feed and call a session."""
 
-from __future__ import annotations
-
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 import onnxruntime as ort
-import pytest
 
-from pinmatrix_suite.checks.onnxruntime.models import assert_close, build, require_placed, sample
+from pinmatrix_suite.checks.marks import cuda, feature
+from pinmatrix_suite.checks.onnxruntime.models import (
+    assert_close,
+    build,
+    on_both_providers,
+    require_placed,
+    sample,
+)
 from pinmatrix_suite.tasks.parity import sessions
 from pinmatrix_suite.tasks.parity.sessions import CPU, CUDA, Session
 from pinmatrix_suite.tasks.parity.tensors import Array
-
-feature, cuda = pytest.mark.feature, pytest.mark.cuda
 
 WEIGHTS = sample(16, 8)
 
@@ -46,13 +48,7 @@ def check_binding(session: Session, provider: str) -> None:
     require_placed(session, provider)
 
 
-@pytest.mark.parametrize(
-    "provider",
-    [
-        pytest.param(CPU, marks=feature("onnxruntime.session.io_binding")),
-        pytest.param(CUDA, marks=[feature("onnxruntime.cuda.io_binding"), cuda]),
-    ],
-)
+@on_both_providers("onnxruntime.session.io_binding", "onnxruntime.cuda.io_binding")
 def test_io_binding(provider: str) -> None:
     """Bind buffers on the provider's device once, and reuse them for new inputs."""
     check_binding(layer(provider), provider)
@@ -67,13 +63,7 @@ def test_cuda_graph() -> None:
     check_binding(session, CUDA)
 
 
-@pytest.mark.parametrize(
-    "provider",
-    [
-        pytest.param(CPU, marks=feature("onnxruntime.session.threads")),
-        pytest.param(CUDA, marks=[feature("onnxruntime.cuda.threads"), cuda]),
-    ],
-)
+@on_both_providers("onnxruntime.session.threads", "onnxruntime.cuda.threads")
 def test_threads(provider: str) -> None:
     """Call one session from several threads, and give each its own answer."""
     session, inputs = layer(provider), [sample(4, 16, seed=seed) for seed in range(32)]

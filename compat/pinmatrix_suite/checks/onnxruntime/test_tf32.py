@@ -1,21 +1,17 @@
 """Whether float32 is computed as float32, or rounded to TF32's ten bits first."""
 
-from __future__ import annotations
-
 import os
 from typing import Any
 
 import numpy as np
 import onnxruntime as ort
-import pytest
 
+from pinmatrix_suite.checks.marks import cuda, feature
 from pinmatrix_suite.checks.onnxruntime.models import build, require_placed
 from pinmatrix_suite.plugin import needs_machine
 from pinmatrix_suite.plugin.recording import RecordValue
 from pinmatrix_suite.tasks.parity import sessions
 from pinmatrix_suite.tasks.parity.sessions import CPU, CUDA
-
-feature, cuda = pytest.mark.feature, pytest.mark.cuda
 
 
 def arithmetic(provider: str, **arguments: Any) -> str:

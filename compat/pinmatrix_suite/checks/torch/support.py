@@ -1,7 +1,5 @@
 """Inputs and comparisons that the torch and torchvision checks share."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import shutil
@@ -15,12 +13,13 @@ import pytest
 import torch
 from numpy.typing import NDArray
 
+from pinmatrix_suite.checks.marks import no_attribute
 from pinmatrix_suite.plugin import needs_machine
 
 Array = NDArray[Any]
 Function = Callable[..., Any]
 
-NO_SCRIPT = AttributeError, "no attribute 'script'"
+NO_SCRIPT = no_attribute("script")
 
 
 def sample(*shape: int, seed: int = 0) -> Array:

@@ -1,15 +1,13 @@
 """Each attention back end, against the formula in float64 on the CPU."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any
 
-import pytest
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
 
+from pinmatrix_suite.checks.marks import cuda, feature, on_both_devices
 from pinmatrix_suite.checks.torch.support import (
     Function,
     assert_all_close,
@@ -61,69 +59,42 @@ def assert_backend(backend: SDPBackend, operator: str, device: str) -> None:
     assert_ran(operator, names)
 
 
-@pytest.mark.feature("torch.attention.math")
+@feature("torch.attention.math")
 def test_math() -> None:
     """Causal attention and its gradients on the unfused back end."""
     assert_backend(SDPBackend.MATH, "attention_math", "cpu")
 
 
-@pytest.mark.parametrize(
-    "device",
-    [
-        pytest.param("cpu", marks=pytest.mark.feature("torch.attention.flash")),
-        pytest.param(
-            "cuda",
-            marks=[
-                pytest.mark.cuda(capability=8.0),
-                pytest.mark.feature("torch.cuda.attention.flash", unsupported=NO_KERNEL),
-            ],
-        ),
-    ],
+@on_both_devices(
+    "torch.attention.flash", "torch.cuda.attention.flash", capability=8.0, cuda_refusal=NO_KERNEL
 )
 def test_flash(device: str) -> None:
     """Causal attention and its gradients on the flash back end."""
     assert_backend(SDPBackend.FLASH_ATTENTION, "flash_attention", device)
 
 
-@pytest.mark.cuda
-@pytest.mark.feature("torch.cuda.attention.efficient", unsupported=NO_KERNEL)
+@cuda
+@feature("torch.cuda.attention.efficient", unsupported=NO_KERNEL)
 def test_efficient() -> None:
     """Causal attention and its gradients on the memory-efficient back end."""
     assert_backend(SDPBackend.EFFICIENT_ATTENTION, "efficient_attention", "cuda")
 
 
-@pytest.mark.cuda(capability=8.0)
-@pytest.mark.feature("torch.cuda.attention.cudnn", unsupported=NO_KERNEL)
+@cuda(capability=8.0)
+@feature("torch.cuda.attention.cudnn", unsupported=NO_KERNEL)
 def test_cudnn() -> None:
     """Causal attention and its gradients on the cuDNN back end."""
     assert_backend(SDPBackend.CUDNN_ATTENTION, "cudnn_attention", "cuda")
 
 
-@pytest.mark.parametrize(
-    "device",
-    [
-        pytest.param("cpu", marks=pytest.mark.feature("torch.attention.grouped_query")),
-        pytest.param(
-            "cuda",
-            marks=[pytest.mark.cuda, pytest.mark.feature("torch.cuda.attention.grouped_query")],
-        ),
-    ],
-)
+@on_both_devices("torch.attention.grouped_query", "torch.cuda.attention.grouped_query")
 def test_grouped_query(device: str) -> None:
     """Four query heads share two key heads, on the back end that torch picks."""
     attend = partial(scaled_dot_product_attention, is_causal=True, enable_gqa=True)
     assert_attends(attend, inputs(device, key_heads=2), LAG >= 0)
 
 
-@pytest.mark.parametrize(
-    "device",
-    [
-        pytest.param("cpu", marks=pytest.mark.feature("torch.attention.masked_row")),
-        pytest.param(
-            "cuda", marks=[pytest.mark.cuda, pytest.mark.feature("torch.cuda.attention.masked_row")]
-        ),
-    ],
-)
+@on_both_devices("torch.attention.masked_row", "torch.cuda.attention.masked_row")
 def test_masked_row(device: str) -> None:
     """A query that may see no key, as in a padded batch, gives zeros and finite gradients."""
     visible = LAG > 0
@@ -131,19 +102,7 @@ def test_masked_row(device: str) -> None:
     assert_attends(attend, inputs(device), visible)
 
 
-@pytest.mark.parametrize(
-    "device",
-    [
-        pytest.param("cpu", marks=pytest.mark.feature("torch.attention.flex")),
-        pytest.param(
-            "cuda",
-            marks=[
-                pytest.mark.cuda(capability=8.0),
-                pytest.mark.feature("torch.cuda.attention.flex"),
-            ],
-        ),
-    ],
-)
+@on_both_devices("torch.attention.flex", "torch.cuda.attention.flex", capability=8.0)
 def test_flex(device: str) -> None:
     """FlexAttention with a sliding-window mask, compiled on a GPU."""
     from torch.nn.attention.flex_attention import create_block_mask, flex_attention
@@ -172,26 +131,22 @@ def assert_packed(visible: torch.Tensor, **options: Any) -> None:
     assert_attends(attend, inputs("cuda"), same_sequence * visible)
 
 
-@pytest.mark.cuda(capability=8.0)
-@pytest.mark.feature("torch.cuda.attention.varlen")
+@cuda(capability=8.0)
+@feature("torch.cuda.attention.varlen")
 def test_varlen() -> None:
     """Attention over packed sequences of unequal length."""
     assert_packed(torch.ones_like(LAG))
 
 
-@pytest.mark.cuda(capability=8.0)
-@pytest.mark.feature(
-    "torch.cuda.attention.varlen_is_causal", unsupported=(TypeError, "argument 'is_causal'")
-)
+@cuda(capability=8.0)
+@feature("torch.cuda.attention.varlen_is_causal", unsupported=(TypeError, "argument 'is_causal'"))
 def test_varlen_is_causal() -> None:
     """Causal attention over packed sequences, asked for with is_causal."""
     assert_packed(LAG >= 0, is_causal=True)
 
 
-@pytest.mark.cuda(capability=8.0)
-@pytest.mark.feature(
-    "torch.cuda.attention.varlen_window", unsupported=(TypeError, "argument 'window_size'")
-)
+@cuda(capability=8.0)
+@feature("torch.cuda.attention.varlen_window", unsupported=(TypeError, "argument 'window_size'"))
 def test_varlen_window() -> None:
     """Sliding-window attention over packed sequences."""
     assert_packed(WINDOW, window_size=(16, 0))

@@ -1,7 +1,5 @@
 """Gradients, above all at the edges where releases disagree."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -9,6 +7,7 @@ import pytest
 import torch
 from torch.utils.checkpoint import checkpoint
 
+from pinmatrix_suite.checks.marks import feature
 from pinmatrix_suite.checks.torch.support import (
     Function,
     array,
@@ -40,14 +39,14 @@ class Scale(torch.autograd.Function):  # type: ignore[misc]
         return -context.factor * upstream, None
 
 
-@pytest.mark.feature("torch.autograd.ldexp")
+@feature("torch.autograd.ldexp")
 def test_ldexp() -> None:
     """The gradient of ldexp with a negative integer exponent."""
     exponents = torch.tensor([-1, 0, 3])
     assert_close(gradient(lambda x: torch.ldexp(x, exponents), [1.0, 1.0, 1.0]), [0.5, 1, 8])
 
 
-@pytest.mark.feature("torch.autograd.clamp_at_bound")
+@feature("torch.autograd.clamp_at_bound")
 def test_clamp_at_bound(record_value: RecordValue) -> None:
     """The gradient of clamp at its lower and upper bound."""
     slopes = gradient(lambda x: x.clamp(0, 1), [-1.0, 0.5, 2.0, 0.0, 1.0])
@@ -55,7 +54,7 @@ def test_clamp_at_bound(record_value: RecordValue) -> None:
     record_value(slopes[3:])
 
 
-@pytest.mark.feature("torch.autograd.tied_maximum")
+@feature("torch.autograd.tied_maximum")
 def test_tied_maximum(record_value: RecordValue) -> None:
     """How the gradient of a maximum is shared between equal values."""
     maxima: dict[str, Function] = {
@@ -70,33 +69,33 @@ def test_tied_maximum(record_value: RecordValue) -> None:
     record_value({name: share[:2] for name, share in shares.items()})
 
 
-@pytest.mark.feature("torch.autograd.norm_at_zero")
+@feature("torch.autograd.norm_at_zero")
 def test_norm_at_zero() -> None:
     """The norm of a zero vector has a zero gradient, not NaN."""
     slopes = gradient(lambda x: torch.linalg.vector_norm(x, dim=1), [[0.0, 0.0], [3.0, 4.0]])
     assert_close(slopes, [[0, 0], [0.6, 0.8]])
 
 
-@pytest.mark.feature("torch.autograd.product_with_zero")
+@feature("torch.autograd.product_with_zero")
 def test_product_with_zero() -> None:
     """The gradient of prod and cumprod when a factor is zero."""
     assert_close(gradient(torch.prod, [2.0, 0.0, 3.0]), [0, 6, 0])
     assert_close(gradient(lambda x: x.cumprod(0), [2.0, 0.0, 3.0]), [1, 8, 0])
 
 
-@pytest.mark.feature("torch.autograd.trace_of_tall_matrix")
+@feature("torch.autograd.trace_of_tall_matrix")
 def test_trace_of_tall_matrix() -> None:
     """The gradient of trace for a matrix with more rows than columns."""
     assert_close(gradient(torch.trace, tensor(4, 2)), np.eye(4, 2))
 
 
-@pytest.mark.feature("torch.autograd.singular_determinant")
+@feature("torch.autograd.singular_determinant")
 def test_singular_determinant() -> None:
     """The gradient of the determinant of a singular matrix is its cofactors."""
     assert_close(gradient(torch.linalg.det, [[1.0, 2.0], [2.0, 4.0]]), [[4, -2], [-2, 1]], 1e-4)
 
 
-@pytest.mark.feature("torch.autograd.mixed_dtype_loss", unsupported=(RuntimeError, "Found dtype"))
+@feature("torch.autograd.mixed_dtype_loss", unsupported=(RuntimeError, "Found dtype"))
 def test_mixed_dtype_loss() -> None:
     """Backward through mse_loss with a float32 prediction and a float64 target."""
     x, target = tensor(4), tensor(4, seed=1).double()
@@ -104,7 +103,7 @@ def test_mixed_dtype_loss() -> None:
     assert_close(slopes, (array(x) - array(target)) / 2)
 
 
-@pytest.mark.feature("torch.autograd.second_order")
+@feature("torch.autograd.second_order")
 def test_second_order() -> None:
     """Differentiate a gradient, as a gradient penalty does, against finite differences."""
 
@@ -116,7 +115,7 @@ def test_second_order() -> None:
     assert torch.autograd.gradgradcheck(layer, inputs, upstream, raise_exception=False)
 
 
-@pytest.mark.feature("torch.autograd.forward_mode")
+@feature("torch.autograd.forward_mode")
 def test_forward_mode() -> None:
     """A Jacobian-vector product in forward mode."""
     x, direction = tensor(5), tensor(5, seed=1)
@@ -124,7 +123,7 @@ def test_forward_mode() -> None:
     assert_close(tangent, np.cos(array(x)) * array(direction))
 
 
-@pytest.mark.feature("torch.autograd.per_sample_gradients")
+@feature("torch.autograd.per_sample_gradients")
 def test_per_sample_gradients() -> None:
     """One gradient for each sample of a batch, by vmap over grad."""
     weight, batch = tensor(3), tensor(4, 3, seed=1)
@@ -133,7 +132,7 @@ def test_per_sample_gradients() -> None:
     assert_close(slopes, 2 * (array(batch) @ array(weight))[:, None] * array(batch))
 
 
-@pytest.mark.feature("torch.autograd.checkpoint")
+@feature("torch.autograd.checkpoint")
 @pytest.mark.parametrize("reentrant", [False, True])
 def test_checkpoint(reentrant: bool) -> None:
     """Activation checkpointing runs a block again, with the same dropout mask."""
@@ -150,7 +149,7 @@ def test_checkpoint(reentrant: bool) -> None:
         assert_close(saved, gradient(block, tensor(32)))
 
 
-@pytest.mark.feature("torch.autograd.in_place")
+@feature("torch.autograd.in_place")
 def test_in_place() -> None:
     """A write through a view is differentiated, and one over a saved tensor is an error."""
 
@@ -164,24 +163,20 @@ def test_in_place() -> None:
         gradient(lambda x: x.exp().add_(1), [1.0])
 
 
-@pytest.mark.feature("torch.autograd.custom_function")
+@feature("torch.autograd.custom_function")
 def test_custom_function() -> None:
     """An autograd.Function's own backward replaces the derivative."""
     output, slopes = differentiate(lambda x: Scale.apply(x, 3), tensor(4))
     assert_all_close([output, -slopes], differentiate(lambda x: 3 * x, tensor(4)))
 
 
-@pytest.mark.feature(
-    "torch.autograd.function_keywords", unsupported=(TypeError, "takes no keyword arguments")
-)
+@feature("torch.autograd.function_keywords", unsupported=(TypeError, "takes no keyword arguments"))
 def test_function_keywords() -> None:
     """Pass an argument to an autograd.Function by keyword."""
     assert_close(gradient(lambda x: Scale.apply(x, factor=3), [1.0]), [-3])
 
 
-@pytest.mark.feature(
-    "torch.autograd.named_inputs", unsupported=(RuntimeError, "all inputs have to be Tensors")
-)
+@feature("torch.autograd.named_inputs", unsupported=(RuntimeError, "all inputs have to be Tensors"))
 def test_named_inputs() -> None:
     """Give autograd.grad a dict of inputs, and get a dict of gradients."""
     a, b = (torch.tensor(each, requires_grad=True) for each in (2.0, 5.0))

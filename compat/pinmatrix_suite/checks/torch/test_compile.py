@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import torch
 
+from pinmatrix_suite.checks.marks import feature
 from pinmatrix_suite.checks.torch.support import (
     array,
     assert_all_close,
@@ -38,7 +39,7 @@ def backend() -> Iterator[Backend]:
     torch.compiler.reset()
 
 
-@pytest.mark.feature("torch.compile.backward")
+@feature("torch.compile.backward")
 def test_backward() -> None:
     """Compile a model's forward and backward pass as one graph each."""
     model, x = perceptron(), tensor(3, 8)
@@ -49,7 +50,7 @@ def test_backward() -> None:
     assert_ran("CompiledFunctionBackward", names)
 
 
-@pytest.mark.feature("torch.compile.dynamic_shapes")
+@feature("torch.compile.dynamic_shapes")
 def test_dynamic_shapes(backend: Backend) -> None:
     """One dynamic graph serves every length."""
     compiled = torch.compile(lambda x: x.sin() / len(x), backend=backend, dynamic=True)
@@ -58,7 +59,7 @@ def test_dynamic_shapes(backend: Backend) -> None:
     assert len(backend.graphs) == 1
 
 
-@pytest.mark.feature("torch.compile.graph_break")
+@feature("torch.compile.graph_break")
 def test_graph_break(backend: Backend) -> None:
     """A branch on a tensor's value splits the graph, and takes the right side each time."""
 
@@ -71,7 +72,7 @@ def test_graph_break(backend: Backend) -> None:
     assert len(backend.graphs) > 1
 
 
-@pytest.mark.feature("torch.compile.guards")
+@feature("torch.compile.guards")
 def test_guards(backend: Backend) -> None:
     """A compiled function notices a changed setting, and replays its side effects."""
     state: dict[str, Any] = {"negate": False, "seen": []}
@@ -88,7 +89,7 @@ def test_guards(backend: Backend) -> None:
     assert len(backend.graphs) == 2
 
 
-@pytest.mark.feature("torch.compile.custom_operator")
+@feature("torch.compile.custom_operator")
 def test_custom_operator(backend: Backend) -> None:
     """A custom operator written in NumPy stays in the graph, and has its own gradient."""
 

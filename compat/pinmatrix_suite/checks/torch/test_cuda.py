@@ -1,7 +1,5 @@
 """What has no counterpart on the CPU: architectures, TF32, graphs, streams and the allocator."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import re
@@ -11,6 +9,7 @@ import numpy as np
 import pytest
 import torch
 
+from pinmatrix_suite.checks.marks import cuda, feature
 from pinmatrix_suite.checks.torch.support import (
     array,
     assert_close,
@@ -67,8 +66,8 @@ def precision(operation: str, device: str = "cuda") -> str:
     return "tf32" if rounded else "float32"
 
 
-@pytest.mark.cuda
-@pytest.mark.feature("torch.cuda.architecture")
+@cuda
+@feature("torch.cuda.architecture")
 def test_architecture(record_value: RecordValue) -> None:
     """The build has kernels for this GPU; the value lists its architectures."""
     built, capability = torch.cuda.get_arch_list(), torch.cuda.get_device_capability()
@@ -78,16 +77,16 @@ def test_architecture(record_value: RecordValue) -> None:
 
 
 @needs_tf32
-@pytest.mark.cuda(capability=8.0)
-@pytest.mark.feature("torch.cuda.tf32.default")
+@cuda(capability=8.0)
+@feature("torch.cuda.tf32.default")
 def test_tf32_default(record_value: RecordValue) -> None:
     """Whether float32 matmul and convolution round their inputs to TF32 by default."""
     record_value({operation: precision(operation) for operation in ("matmul", "convolution")})
 
 
 @needs_tf32
-@pytest.mark.cuda(capability=8.0)
-@pytest.mark.feature("torch.cuda.tf32.allow_tf32")
+@cuda(capability=8.0)
+@feature("torch.cuda.tf32.allow_tf32")
 def test_allow_tf32() -> None:
     """The allow_tf32 flags turn TF32 on for matmul and off for convolution."""
     with setting(torch.backends.cuda.matmul, "allow_tf32", True):
@@ -97,8 +96,8 @@ def test_allow_tf32() -> None:
 
 
 @needs_tf32
-@pytest.mark.cuda(capability=8.0)
-@pytest.mark.feature("torch.cuda.tf32.fp32_precision")
+@cuda(capability=8.0)
+@feature("torch.cuda.tf32.fp32_precision")
 def test_fp32_precision() -> None:
     """The fp32_precision settings turn TF32 on for matmul and off for convolution."""
     with setting(torch.backends.cuda.matmul, "fp32_precision", "tf32"):
@@ -107,8 +106,8 @@ def test_fp32_precision() -> None:
         assert precision("convolution") == "float32"
 
 
-@pytest.mark.cuda
-@pytest.mark.feature("torch.cuda.graph")
+@cuda
+@feature("torch.cuda.graph")
 def test_graph() -> None:
     """Capture a model in a CUDA graph, and replay it on new input."""
     model, x = perceptron().cuda().requires_grad_(False), torch.zeros(4, 8, device="cuda")
@@ -124,8 +123,8 @@ def test_graph() -> None:
         assert_close(output, perceptron_in_numpy(x), 5e-3, on="cuda")
 
 
-@pytest.mark.cuda
-@pytest.mark.feature("torch.cuda.streams")
+@cuda
+@feature("torch.cuda.streams")
 def test_streams() -> None:
     """Copy from pinned memory on a side stream, and wait for it by an event."""
     source, side = tensor(2**20).pin_memory(), torch.cuda.Stream()
@@ -137,8 +136,8 @@ def test_streams() -> None:
     assert_equal(doubled, array(source) * 2, on="cuda")
 
 
-@pytest.mark.cuda
-@pytest.mark.feature("torch.cuda.out_of_memory")
+@cuda
+@feature("torch.cuda.out_of_memory")
 def test_out_of_memory() -> None:
     """An allocation that cannot fit raises OutOfMemoryError, and the GPU works afterwards."""
     with pytest.raises(torch.cuda.OutOfMemoryError):
@@ -146,8 +145,8 @@ def test_out_of_memory() -> None:
     assert_equal(torch.ones(3, device="cuda") * 2, [2, 2, 2], on="cuda")
 
 
-@pytest.mark.cuda(gpus=2)
-@pytest.mark.feature("torch.cuda.peer_copy")
+@cuda(gpus=2)
+@feature("torch.cuda.peer_copy")
 def test_peer_copy() -> None:
     """Copy between two GPUs, which a wrongly configured host corrupts in silence."""
     copied = tensor(2**20).to("cuda:0").to("cuda:1")

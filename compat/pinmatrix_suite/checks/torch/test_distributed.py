@@ -3,8 +3,6 @@
 Each function below runs on every rank, and compares with what one process works out alone.
 """
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Callable
 from pathlib import Path
@@ -13,6 +11,7 @@ import pytest
 import torch
 import torch.distributed as dist
 
+from pinmatrix_suite.checks.marks import cuda, feature
 from pinmatrix_suite.ranks import Ranks
 
 NO_NCCL = (RuntimeError, "doesn't have NCCL built in")
@@ -137,13 +136,13 @@ def _fsdp(rank: int, folder: Path) -> None:
         _check(whole[name], expected)
 
 
-@pytest.mark.feature("torch.distributed.all_reduce")
+@feature("torch.distributed.all_reduce")
 def test_all_reduce(ranks: Ranks) -> None:
     """Sum and maximum across gloo ranks, in float32, bfloat16 and int64."""
     ranks(_reductions, 3)
 
 
-@pytest.mark.feature(
+@feature(
     "torch.distributed.average", unsupported=(RuntimeError, "Cannot use ReduceOp.AVG with Gloo")
 )
 def test_average(ranks: Ranks) -> None:
@@ -151,47 +150,43 @@ def test_average(ranks: Ranks) -> None:
     ranks(_average, 3)
 
 
-@pytest.mark.feature("torch.distributed.gather_and_scatter")
+@feature("torch.distributed.gather_and_scatter")
 def test_gather_and_scatter(ranks: Ranks) -> None:
     """All-gather into one tensor and reduce-scatter out of one, on gloo."""
     ranks(_sharding_collectives, 3)
 
 
-@pytest.mark.feature(
-    "torch.distributed.all_to_all", unsupported=(RuntimeError, "does not support alltoall")
-)
+@feature("torch.distributed.all_to_all", unsupported=(RuntimeError, "does not support alltoall"))
 def test_all_to_all(ranks: Ranks) -> None:
     """Exchange a list of tensors between all gloo ranks."""
     ranks(_all_to_all, 3)
 
 
-@pytest.mark.feature("torch.distributed.send_and_receive")
+@feature("torch.distributed.send_and_receive")
 def test_send_and_receive(ranks: Ranks) -> None:
     """Pass tensors round a ring of gloo ranks."""
     ranks(_ring, 3)
 
 
-@pytest.mark.feature("torch.distributed.objects")
+@feature("torch.distributed.objects")
 def test_objects(ranks: Ranks) -> None:
     """Gather and broadcast Python objects on gloo."""
     ranks(_objects, 3)
 
 
-@pytest.mark.feature("torch.distributed.subgroup")
+@feature("torch.distributed.subgroup")
 def test_subgroup(ranks: Ranks) -> None:
     """Reduce within a group that leaves a rank out."""
     ranks(_subgroup, 3)
 
 
-@pytest.mark.feature("torch.distributed.ddp")
+@feature("torch.distributed.ddp")
 def test_ddp(ranks: Ranks) -> None:
     """DistributedDataParallel on gloo gives the gradients of one process on the whole batch."""
     ranks(_ddp, 2)
 
 
-@pytest.mark.feature(
-    "torch.distributed.fsdp", unsupported=(ImportError, "cannot import name 'fully_shard'")
-)
+@feature("torch.distributed.fsdp", unsupported=(ImportError, "cannot import name 'fully_shard'"))
 def test_fsdp(ranks: Ranks, tmp_path: Path) -> None:
     """`fully_shard` on gloo gives one process's gradients, and its checkpoint loads unsharded."""
     ranks(_fsdp, 2, tmp_path)
@@ -202,39 +197,38 @@ def _collectives(rank: int) -> None:
         each(rank)
 
 
-@pytest.mark.cuda
-@pytest.mark.feature("torch.cuda.nccl.one_gpu", unsupported=NO_NCCL)
+@cuda
+@feature("torch.cuda.nccl.one_gpu", unsupported=NO_NCCL)
 @pytest.mark.parametrize("function", [_collectives, _ddp])
 def test_nccl_one_gpu(ranks: Ranks, function: Callable[[int], None]) -> None:
     """NCCL starts, and runs collectives and DistributedDataParallel, in a group of one GPU."""
     ranks(function, 1)
 
 
-@pytest.mark.cuda(gpus=2)
-@pytest.mark.feature("torch.cuda.nccl.collectives", unsupported=NO_NCCL)
+@cuda(gpus=2)
+@feature("torch.cuda.nccl.collectives", unsupported=NO_NCCL)
 def test_nccl_collectives(ranks: Ranks) -> None:
     """Reduce, gather, scatter and exchange between two GPUs."""
     ranks(_collectives, 2)
 
 
-@pytest.mark.cuda(gpus=2)
-@pytest.mark.feature("torch.cuda.nccl.send_and_receive", unsupported=NO_NCCL)
+@cuda(gpus=2)
+@feature("torch.cuda.nccl.send_and_receive", unsupported=NO_NCCL)
 def test_nccl_send_and_receive(ranks: Ranks) -> None:
     """Pass tensors from one GPU to another."""
     ranks(_ring, 2)
 
 
-@pytest.mark.cuda(gpus=2)
-@pytest.mark.feature("torch.cuda.nccl.ddp", unsupported=NO_NCCL)
+@cuda(gpus=2)
+@feature("torch.cuda.nccl.ddp", unsupported=NO_NCCL)
 def test_nccl_ddp(ranks: Ranks) -> None:
     """DistributedDataParallel on two GPUs gives the gradients of one process."""
     ranks(_ddp, 2)
 
 
-@pytest.mark.cuda(gpus=2)
-@pytest.mark.feature(
-    "torch.cuda.nccl.fsdp",
-    unsupported=[NO_NCCL, (ImportError, "cannot import name 'fully_shard'")],
+@cuda(gpus=2)
+@feature(
+    "torch.cuda.nccl.fsdp", unsupported=[NO_NCCL, (ImportError, "cannot import name 'fully_shard'")]
 )
 def test_nccl_fsdp(ranks: Ranks, tmp_path: Path) -> None:
     """`fully_shard` on two GPUs gives one process's gradients, and its checkpoint loads."""

@@ -1,13 +1,12 @@
 """torch.export, and ONNX export checked by onnx's own evaluator."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 
 import pytest
 import torch
 
+from pinmatrix_suite.checks.marks import feature
 from pinmatrix_suite.checks.torch.support import (
     assert_close,
     perceptron,
@@ -51,7 +50,7 @@ def through_onnx(folder: Path, *, batch: int = 2, **options: Any) -> int:
     return int(next(each.version for each in model.opset_import if not each.domain))
 
 
-@pytest.mark.feature("torch.export.dynamic_shapes")
+@feature("torch.export.dynamic_shapes")
 def test_dynamic_shapes() -> None:
     """Export with a dynamic batch size."""
     shapes = [{0: torch.export.Dim("batch")}]
@@ -59,14 +58,14 @@ def test_dynamic_shapes() -> None:
     assert_is_perceptron(program, batch=7)
 
 
-@pytest.mark.feature("torch.export.save_load")
+@feature("torch.export.save_load")
 def test_save_load(tmp_path: Path) -> None:
     """Save an exported program, and run what loads from the file."""
     torch.export.save(torch.export.export(perceptron(), (tensor(2, 8),)), tmp_path / "model.pt2")
     assert_is_perceptron(torch.export.load(tmp_path / "model.pt2"))
 
 
-@pytest.mark.feature("torch.export.decompositions")
+@feature("torch.export.decompositions")
 def test_decompositions() -> None:
     """Lower an exported program to the core operators."""
     program = torch.export.export(perceptron(), (tensor(2, 8),)).run_decompositions()
@@ -74,7 +73,7 @@ def test_decompositions() -> None:
     assert_is_perceptron(program)
 
 
-@pytest.mark.feature("torch.export.control_flow")
+@feature("torch.export.control_flow")
 def test_control_flow() -> None:
     """Export both sides of torch.cond."""
     module = torch.export.export(Branch(), (torch.ones(2),)).module()
@@ -82,40 +81,38 @@ def test_control_flow() -> None:
     assert_close(module(torch.tensor([1.0, -2.0])), [0, -3])
 
 
-@pytest.mark.feature("torch.export.data_dependent_shape")
+@feature("torch.export.data_dependent_shape")
 def test_data_dependent_shape() -> None:
     """Export a model whose output length depends on its input's values."""
     module = torch.export.export(Positives(), (torch.ones(3),)).module()
     assert_close(module(torch.tensor([1.0, -2.0, 3.0])), [2, 6])
 
 
-@pytest.mark.feature(
-    "torch.export.for_training", unsupported=(AttributeError, "'export_for_training'")
-)
+@feature("torch.export.for_training", unsupported=(AttributeError, "'export_for_training'"))
 def test_for_training() -> None:
     """export_for_training, which quantization recipes call."""
     assert_is_perceptron(torch.export.export_for_training(perceptron(), (tensor(2, 8),)))
 
 
-@pytest.mark.feature("torch.onnx.export")
+@feature("torch.onnx.export")
 def test_onnx(tmp_path: Path, record_value: RecordValue) -> None:
     """Export to ONNX with the default settings; the value is the opset."""
     record_value(through_onnx(tmp_path))
 
 
-@pytest.mark.feature("torch.onnx.dynamic_axes")
+@feature("torch.onnx.dynamic_axes")
 def test_onnx_dynamic_axes(tmp_path: Path) -> None:
     """The default ONNX exporter honours dynamic_axes."""
     through_onnx(tmp_path, batch=7, dynamic_axes={"x": {0: "batch"}})
 
 
-@pytest.mark.feature("torch.onnx.torchscript_exporter")
+@feature("torch.onnx.torchscript_exporter")
 def test_onnx_torchscript_exporter(tmp_path: Path) -> None:
     """Export to opset 13 with the older exporter, dynamo=False."""
     assert through_onnx(tmp_path, dynamo=False, opset_version=13) == 13
 
 
-@pytest.mark.feature("torch.onnx.fallback_option", unsupported=(TypeError, "'fallback'"))
+@feature("torch.onnx.fallback_option", unsupported=(TypeError, "'fallback'"))
 def test_onnx_fallback_option(tmp_path: Path) -> None:
     """The ONNX exporter takes fallback=True."""
     through_onnx(tmp_path, fallback=True)

@@ -1,7 +1,5 @@
 """Layers and losses, against their formulas."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 
@@ -11,6 +9,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from pinmatrix_suite.checks.marks import feature, on_both_devices
 from pinmatrix_suite.checks.torch.support import (
     array,
     assert_all_close,
@@ -33,15 +32,7 @@ def surprisal(logits: Any, classes: list[int]) -> Any:
     return np.log(np.exp(logits).sum(1)) - logits[range(len(classes)), classes]
 
 
-@pytest.mark.parametrize(
-    "device",
-    [
-        pytest.param("cpu", marks=pytest.mark.feature("torch.nn.convolution")),
-        pytest.param(
-            "cuda", marks=[pytest.mark.cuda, pytest.mark.feature("torch.cuda.convolution")]
-        ),
-    ],
-)
+@on_both_devices("torch.nn.convolution", "torch.cuda.convolution")
 def test_convolution(device: str) -> None:
     """A convolution and its gradients, in both memory formats, through cuDNN on a GPU."""
 
@@ -60,13 +51,7 @@ def test_convolution(device: str) -> None:
             assert_ran("cudnn_convolution", names)
 
 
-@pytest.mark.parametrize(
-    "device",
-    [
-        pytest.param("cpu", marks=pytest.mark.feature("torch.nn.lstm")),
-        pytest.param("cuda", marks=[pytest.mark.cuda, pytest.mark.feature("torch.cuda.lstm")]),
-    ],
-)
+@on_both_devices("torch.nn.lstm", "torch.cuda.lstm")
 def test_lstm(device: str) -> None:
     """An LSTM follows its gate equations."""
     lstm, steps = filled(nn.LSTM(8, 8)), tensor(5, 2, 8)
@@ -82,15 +67,7 @@ def test_lstm(device: str) -> None:
     assert_close(output, hidden[1:], 1e-4 if device == "cpu" else 5e-3, on=device)
 
 
-@pytest.mark.parametrize(
-    "device",
-    [
-        pytest.param("cpu", marks=pytest.mark.feature("torch.nn.normalization")),
-        pytest.param(
-            "cuda", marks=[pytest.mark.cuda, pytest.mark.feature("torch.cuda.normalization")]
-        ),
-    ],
-)
+@on_both_devices("torch.nn.normalization", "torch.cuda.normalization")
 def test_normalization(device: str) -> None:
     """Batch, layer, group and RMS normalization, and the running variance."""
     x = tensor(4, 2, 8).to(device)
@@ -103,7 +80,7 @@ def test_normalization(device: str) -> None:
     assert_close(nn.RMSNorm(8, device=device)(x), array(x) / rms, 1e-4, on=device)
 
 
-@pytest.mark.feature("torch.nn.normalization_without_bias", unsupported=(TypeError, "'bias'"))
+@feature("torch.nn.normalization_without_bias", unsupported=(TypeError, "'bias'"))
 def test_normalization_without_bias() -> None:
     """Batch and group normalization with a scale and no bias."""
     x = tensor(4, 2, 8)
@@ -115,7 +92,7 @@ def test_normalization_without_bias() -> None:
         assert_close(filled(layer)(x), standardized(x, axes) * array(layer.weight)[:, None])
 
 
-@pytest.mark.feature("torch.nn.cross_entropy")
+@feature("torch.nn.cross_entropy")
 def test_cross_entropy() -> None:
     """Cross-entropy with label smoothing and an ignored target."""
     logits = tensor(3, 5)
@@ -125,9 +102,7 @@ def test_cross_entropy() -> None:
     assert_close(loss, 0.8 * surprisal(kept, [4, 1]).mean() + 0.2 * uniform)
 
 
-@pytest.mark.feature(
-    "torch.nn.linear_cross_entropy", unsupported=(AttributeError, "'linear_cross_entropy'")
-)
+@feature("torch.nn.linear_cross_entropy", unsupported=(AttributeError, "'linear_cross_entropy'"))
 def test_linear_cross_entropy() -> None:
     """A language model's output projection and loss in one call."""
     hidden, weight = tensor(3, 8), tensor(11, 8, seed=1)
@@ -135,7 +110,7 @@ def test_linear_cross_entropy() -> None:
     assert_close(loss, surprisal(array(hidden) @ array(weight).T, [4, 0, 10]).mean())
 
 
-@pytest.mark.feature("torch.nn.lp_pool_infinity")
+@feature("torch.nn.lp_pool_infinity")
 def test_lp_pool_infinity() -> None:
     """Power-average pooling with an infinite power is max pooling."""
     pooled = functional.lp_pool1d(torch.tensor([[[0.25, 0.5, 3.0, 2.0]]]), math.inf, 2)
@@ -145,11 +120,11 @@ def test_lp_pool_infinity() -> None:
 @pytest.mark.parametrize(
     ("mode", "reach"),
     [
-        pytest.param("bilinear", 1, marks=pytest.mark.feature("torch.nn.antialias_bilinear")),
+        pytest.param("bilinear", 1, marks=feature("torch.nn.antialias_bilinear")),
         pytest.param(
             "lanczos",
             3,
-            marks=pytest.mark.feature(
+            marks=feature(
                 "torch.nn.antialias_lanczos",
                 unsupported=(ValueError, "restricted to bilinear and bicubic"),
             ),
@@ -167,7 +142,7 @@ def test_antialias(mode: str, reach: int) -> None:
     assert_close(halved, weights @ array(image) @ weights.T)
 
 
-@pytest.mark.feature("torch.nn.meta_device")
+@feature("torch.nn.meta_device")
 def test_meta_device() -> None:
     """Build a layer with no memory, then assign it a checkpoint's weights."""
     with torch.device("meta"):

@@ -1,13 +1,11 @@
 """What torch hands to BLAS, LAPACK, and the FFT and sparse libraries that each wheel bundles."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
-import pytest
 import torch
 
+from pinmatrix_suite.checks.marks import feature, on_both_devices
 from pinmatrix_suite.checks.torch.support import array, assert_close, coarse, tensor
 
 
@@ -16,13 +14,7 @@ def positive_definite() -> torch.Tensor:
     return torch.tensor(root @ root.T + np.eye(6))
 
 
-@pytest.mark.parametrize(
-    "device",
-    [
-        pytest.param("cpu", marks=pytest.mark.feature("torch.linalg.matmul")),
-        pytest.param("cuda", marks=[pytest.mark.cuda, pytest.mark.feature("torch.cuda.matmul")]),
-    ],
-)
+@on_both_devices("torch.linalg.matmul", "torch.cuda.matmul")
 def test_matmul(device: str) -> None:
     """Plain, batched and biased matrix products in float64, float32 and float16."""
     a, b, bias = coarse(3, 32, 64), coarse(3, 64, 48, seed=1), coarse(48, seed=2)
@@ -35,13 +27,7 @@ def test_matmul(device: str) -> None:
         assert_close(biased, expected[0] + array(bias), tolerance, on=device)
 
 
-@pytest.mark.parametrize(
-    "device",
-    [
-        pytest.param("cpu", marks=pytest.mark.feature("torch.linalg.factorize")),
-        pytest.param("cuda", marks=[pytest.mark.cuda, pytest.mark.feature("torch.cuda.factorize")]),
-    ],
-)
+@on_both_devices("torch.linalg.factorize", "torch.cuda.factorize")
 def test_factorize(device: str) -> None:
     """solve, cholesky, eigvalsh, svdvals and qr of torch.linalg agree with NumPy."""
     matrix, right = positive_definite().to(device), tensor(6, 2).double().to(device)
@@ -54,7 +40,7 @@ def test_factorize(device: str) -> None:
     assert_close(torch.linalg.qr(matrix).R.abs(), abs(np.linalg.qr(reference)[1]), on=device)
 
 
-@pytest.mark.feature("torch.linalg.legacy_qr", unsupported=(RuntimeError, "is now removed"))
+@feature("torch.linalg.legacy_qr", unsupported=(RuntimeError, "is now removed"))
 def test_legacy_qr() -> None:
     """torch.qr, the spelling from before torch.linalg."""
     matrix = tensor(5, 3)
@@ -63,14 +49,14 @@ def test_legacy_qr() -> None:
     assert_close(q.T @ q, np.eye(3))
 
 
-@pytest.mark.feature("torch.linalg.legacy_cholesky", unsupported=(RuntimeError, "is now removed"))
+@feature("torch.linalg.legacy_cholesky", unsupported=(RuntimeError, "is now removed"))
 def test_legacy_cholesky() -> None:
     """torch.cholesky, the spelling from before torch.linalg."""
     matrix = positive_definite()
     assert_close(torch.cholesky(matrix), np.linalg.cholesky(array(matrix)))
 
 
-@pytest.mark.feature("torch.linalg.square_root", unsupported=(AttributeError, "'matrix_sqrth'"))
+@feature("torch.linalg.square_root", unsupported=(AttributeError, "'matrix_sqrth'"))
 def test_square_root() -> None:
     """The square root of a positive definite matrix."""
     matrix = positive_definite()
@@ -78,19 +64,7 @@ def test_square_root() -> None:
     assert_close(torch.linalg.matrix_sqrth(matrix), vectors * np.sqrt(values) @ vectors.T)
 
 
-@pytest.mark.parametrize(
-    "device",
-    [
-        pytest.param("cpu", marks=pytest.mark.feature("torch.linalg.grouped_matmul")),
-        pytest.param(
-            "cuda",
-            marks=[
-                pytest.mark.cuda(capability=8.0),
-                pytest.mark.feature("torch.cuda.grouped_matmul"),
-            ],
-        ),
-    ],
-)
+@on_both_devices("torch.linalg.grouped_matmul", "torch.cuda.grouped_matmul", capability=8.0)
 def test_grouped_matmul(device: str) -> None:
     """Multiply runs of tokens by one expert's weights each, in bfloat16."""
     tokens, experts = coarse(64, 32), coarse(2, 16, 32, seed=1)
@@ -101,13 +75,7 @@ def test_grouped_matmul(device: str) -> None:
     assert_close(product, np.vstack([run @ expert.T for run, expert in runs]), 2e-2, on=device)
 
 
-@pytest.mark.parametrize(
-    "device",
-    [
-        pytest.param("cpu", marks=pytest.mark.feature("torch.linalg.sparse")),
-        pytest.param("cuda", marks=[pytest.mark.cuda, pytest.mark.feature("torch.cuda.sparse")]),
-    ],
-)
+@on_both_devices("torch.linalg.sparse", "torch.cuda.sparse")
 def test_sparse(device: str) -> None:
     """Multiply a COO and a CSR matrix by a dense one."""
     left, right = coarse(16, 24).relu().to(device), coarse(24, 8, seed=1).to(device)
@@ -115,13 +83,7 @@ def test_sparse(device: str) -> None:
         assert_close(sparse @ right, array(left) @ array(right), on=device)
 
 
-@pytest.mark.parametrize(
-    "device",
-    [
-        pytest.param("cpu", marks=pytest.mark.feature("torch.math.fft")),
-        pytest.param("cuda", marks=[pytest.mark.cuda, pytest.mark.feature("torch.cuda.fft")]),
-    ],
-)
+@on_both_devices("torch.math.fft", "torch.cuda.fft")
 def test_fft(device: str) -> None:
     """A real FFT, its inverse and a short-time transform agree with NumPy."""
     signal = tensor(60).to(device)
@@ -134,13 +96,7 @@ def test_fft(device: str) -> None:
     assert_close(frames, expected, 1e-4, on=device)
 
 
-@pytest.mark.parametrize(
-    "device",
-    [
-        pytest.param("cpu", marks=pytest.mark.feature("torch.math.special")),
-        pytest.param("cuda", marks=[pytest.mark.cuda, pytest.mark.feature("torch.cuda.special")]),
-    ],
-)
+@on_both_devices("torch.math.special", "torch.cuda.special")
 def test_special(device: str) -> None:
     """Special functions, whose GPU kernels NVRTC compiles at first use."""
     x = (tensor(32) + 2).to(device)

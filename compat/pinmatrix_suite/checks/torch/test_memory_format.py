@@ -1,14 +1,12 @@
 """Channels-last input gives channels-last output with the same values, however the code runs."""
 
-from __future__ import annotations
-
 import types
 
 import numpy as np
-import pytest
 import torch
 from torch import nn
 
+from pinmatrix_suite.checks.marks import feature, on_both_devices
 from pinmatrix_suite.checks.torch.support import (
     NO_SCRIPT,
     array,
@@ -38,7 +36,7 @@ def assert_like_eager(output: torch.Tensor, x: torch.Tensor, y: torch.Tensor) ->
     assert_close(output, np.maximum(array(x) * array(y) + 0.25, 0))
 
 
-@pytest.mark.feature("torch.memory_format.eager")
+@feature("torch.memory_format.eager")
 def test_eager() -> None:
     """Convolution, batch norm, pooling and upsampling keep channels-last strides."""
     layers = nn.Conv2d(4, 8, 2), nn.BatchNorm2d(8), nn.MaxPool2d(2), nn.Upsample(scale_factor=2)
@@ -49,21 +47,11 @@ def test_eager() -> None:
         assert_close(x, expected, 1e-4)
 
 
-@pytest.mark.parametrize(
-    "device",
-    [
-        pytest.param(
-            "cpu",
-            marks=pytest.mark.feature("torch.memory_format.fuser", unsupported=NO_SCRIPT),
-        ),
-        pytest.param(
-            "cuda",
-            marks=[
-                pytest.mark.cuda,
-                pytest.mark.feature("torch.cuda.memory_format.fuser", unsupported=NO_SCRIPT),
-            ],
-        ),
-    ],
+@on_both_devices(
+    "torch.memory_format.fuser",
+    "torch.cuda.memory_format.fuser",
+    cpu_refusal=NO_SCRIPT,
+    cuda_refusal=NO_SCRIPT,
 )
 def test_fuser(device: str) -> None:
     """A kernel fused by TorchScript keeps channels-last strides and eager's values."""
@@ -79,19 +67,7 @@ def test_fuser(device: str) -> None:
     assert_like_eager(output, x, y)
 
 
-@pytest.mark.parametrize(
-    "device",
-    [
-        pytest.param("cpu", marks=pytest.mark.feature("torch.memory_format.compile")),
-        pytest.param(
-            "cuda",
-            marks=[
-                pytest.mark.cuda(capability=7.0),
-                pytest.mark.feature("torch.cuda.memory_format.compile"),
-            ],
-        ),
-    ],
-)
+@on_both_devices("torch.memory_format.compile", "torch.cuda.memory_format.compile", capability=7.0)
 def test_compile(device: str) -> None:
     """A kernel built by torch.compile keeps channels-last strides and eager's values."""
     compiled = inductor(pointwise, device)
@@ -103,7 +79,7 @@ def test_compile(device: str) -> None:
     assert_like_eager(output, x, y)
 
 
-@pytest.mark.feature("torch.memory_format.seeded_weights")
+@feature("torch.memory_format.seeded_weights")
 def test_seeded_weights(record_value: RecordValue) -> None:
     """Whether a seed gives a channels-last convolution the same weights as a contiguous one."""
     weights = []

@@ -1,12 +1,11 @@
 """Autocast, loss scaling, and the types below float32."""
 
-from __future__ import annotations
-
 import numpy as np
 import pytest
 import torch
 from torch.nn import functional
 
+from pinmatrix_suite.checks.marks import cuda, feature, on_both_devices
 from pinmatrix_suite.checks.torch.support import (
     array,
     assert_close,
@@ -22,20 +21,20 @@ from pinmatrix_suite.plugin.recording import RecordValue
 @pytest.mark.parametrize(
     ("device", "name"),
     [
-        pytest.param("cpu", "bfloat16", marks=pytest.mark.feature("torch.autocast.bfloat16")),
-        pytest.param("cpu", "float16", marks=pytest.mark.feature("torch.autocast.float16")),
+        pytest.param("cpu", "bfloat16", marks=feature("torch.autocast.bfloat16")),
+        pytest.param("cpu", "float16", marks=feature("torch.autocast.float16")),
         pytest.param(
             "cuda",
             "bfloat16",
             marks=[
-                pytest.mark.cuda(capability=8.0),
-                pytest.mark.feature("torch.cuda.autocast.bfloat16"),
+                cuda(capability=8.0),
+                feature("torch.cuda.autocast.bfloat16"),
             ],
         ),
         pytest.param(
             "cuda",
             "float16",
-            marks=[pytest.mark.cuda, pytest.mark.feature("torch.cuda.autocast.float16")],
+            marks=[cuda, feature("torch.cuda.autocast.float16")],
         ),
     ],
 )
@@ -53,15 +52,7 @@ def test_autocast(device: str, name: str) -> None:
     assert_close(slopes, expected.sum(0) / 8, tolerance, on=device)
 
 
-@pytest.mark.parametrize(
-    "device",
-    [
-        pytest.param("cpu", marks=pytest.mark.feature("torch.autocast.grad_scaler")),
-        pytest.param(
-            "cuda", marks=[pytest.mark.cuda, pytest.mark.feature("torch.cuda.autocast.grad_scaler")]
-        ),
-    ],
-)
+@on_both_devices("torch.autocast.grad_scaler", "torch.cuda.autocast.grad_scaler")
 def test_grad_scaler(device: str) -> None:
     """GradScaler unscales a good step, and skips one that overflowed and halves its scale."""
     weight = torch.ones(1, device=device, requires_grad=True)
@@ -76,7 +67,7 @@ def test_grad_scaler(device: str) -> None:
         assert scaler.get_scale() == scale
 
 
-@pytest.mark.feature("torch.dtype.half_rounding")
+@feature("torch.dtype.half_rounding")
 def test_half_rounding() -> None:
     """Casts to float16 and bfloat16 round to the nearest value, and ties to even."""
     for dtype, step in (torch.float16, 2**-10), (torch.bfloat16, 2**-7):
@@ -85,7 +76,7 @@ def test_half_rounding() -> None:
         assert_equal(cast, 1 + np.round(quarters) * step)
 
 
-@pytest.mark.feature("torch.dtype.half_accumulation")
+@feature("torch.dtype.half_accumulation")
 def test_half_accumulation() -> None:
     """Long sums of float16 and bfloat16 accumulate in a wider type."""
     for dtype in torch.float16, torch.bfloat16:
@@ -93,15 +84,7 @@ def test_half_accumulation() -> None:
         assert_equal([array(ones.sum()), array(ones.cumsum(0)[-1])], [8192, 8192])
 
 
-@pytest.mark.parametrize(
-    "device",
-    [
-        pytest.param("cpu", marks=pytest.mark.feature("torch.dtype.float8_overflow")),
-        pytest.param(
-            "cuda", marks=[pytest.mark.cuda, pytest.mark.feature("torch.cuda.float8_overflow")]
-        ),
-    ],
-)
+@on_both_devices("torch.dtype.float8_overflow", "torch.cuda.float8_overflow")
 def test_float8_overflow(device: str, record_value: RecordValue) -> None:
     """What a cast to float8_e4m3fn makes of 1000, which is beyond its range."""
     cast = torch.tensor([0.3, -17.5, 448, 1000], device=device).to(torch.float8_e4m3fn).float()
@@ -109,24 +92,11 @@ def test_float8_overflow(device: str, record_value: RecordValue) -> None:
     record_value(cast[3])
 
 
-@pytest.mark.parametrize(
-    "device",
-    [
-        pytest.param(
-            "cpu",
-            marks=pytest.mark.feature(
-                "torch.dtype.float8_matmul",
-                unsupported=(NotImplementedError, "Could not run 'aten::_scaled_mm_v2'"),
-            ),
-        ),
-        pytest.param(
-            "cuda",
-            marks=[
-                pytest.mark.cuda(capability=8.9),
-                pytest.mark.feature("torch.cuda.float8_matmul"),
-            ],
-        ),
-    ],
+@on_both_devices(
+    "torch.dtype.float8_matmul",
+    "torch.cuda.float8_matmul",
+    capability=8.9,
+    cpu_refusal=(NotImplementedError, "Could not run 'aten::_scaled_mm_v2'"),
 )
 def test_float8_matmul(device: str) -> None:
     """Multiply float8 matrices that have one scale each."""
@@ -138,7 +108,7 @@ def test_float8_matmul(device: str) -> None:
     assert_close(product, 2 * array(left) @ array(right).T, 2e-2, on=device)
 
 
-@pytest.mark.feature("torch.quantization.tensor")
+@feature("torch.quantization.tensor")
 def test_quantized_tensor() -> None:
     """Quantize a tensor to quint8 and back."""
     quantized = torch.quantize_per_tensor(torch.tensor([-9, 0.3, 1, 99]), 0.25, 10, torch.quint8)
@@ -146,7 +116,7 @@ def test_quantized_tensor() -> None:
     assert_equal(quantized.dequantize(), [-2.5, 0.25, 1, 61.25])
 
 
-@pytest.mark.feature("torch.quantization.dynamic")
+@feature("torch.quantization.dynamic")
 def test_dynamic_quantization() -> None:
     """quantize_dynamic gives a model int8 weights and nearly the same output."""
     model, x = torch.ao.quantization.quantize_dynamic(perceptron()), tensor(4, 8)
@@ -154,7 +124,7 @@ def test_dynamic_quantization() -> None:
     assert_close(model(x), perceptron_in_numpy(x), 5e-2)
 
 
-@pytest.mark.feature("torch.quantization.pt2e", unsupported=(ModuleNotFoundError, "quantize_pt2e"))
+@feature("torch.quantization.pt2e", unsupported=(ModuleNotFoundError, "quantize_pt2e"))
 def test_pt2e_quantization() -> None:
     """Calibrate and quantize an exported model, without torchao."""
     from torch.ao.quantization.quantize_pt2e import convert_pt2e, prepare_pt2e

@@ -1,11 +1,9 @@
 """Seeded streams. None is the right one, but a change means that old runs will not repeat."""
 
-from __future__ import annotations
-
 import numpy as np
-import pytest
 import torch
 
+from pinmatrix_suite.checks.marks import feature, on_both_devices
 from pinmatrix_suite.checks.torch.support import (
     Function,
     array,
@@ -30,13 +28,7 @@ def stream(draw: Function, mean: float, deviation: float, device: str = "cpu") -
     return first.flatten()[:4].double()
 
 
-@pytest.mark.parametrize(
-    "device",
-    [
-        pytest.param("cpu", marks=pytest.mark.feature("torch.random.float32")),
-        pytest.param("cuda", marks=[pytest.mark.cuda, pytest.mark.feature("torch.cuda.random")]),
-    ],
-)
+@on_both_devices("torch.random.float32", "torch.cuda.random")
 def test_float32(device: str, record_value: RecordValue) -> None:
     """The first samples of rand and randn from seed 0."""
     rand = stream(lambda g: torch.rand(COUNT, generator=g, device=device), 0.5, 12**-0.5, device)
@@ -44,14 +36,14 @@ def test_float32(device: str, record_value: RecordValue) -> None:
     record_value({"rand": rand, "randn": randn}, tolerance=TOLERANCE)
 
 
-@pytest.mark.feature("torch.random.bfloat16")
+@feature("torch.random.bfloat16")
 def test_bfloat16(record_value: RecordValue) -> None:
     """The first bfloat16 samples of randn from seed 0, such as a diffusion model's noise."""
     first = stream(lambda g: torch.randn(COUNT, generator=g, dtype=torch.bfloat16), 0, 1)
     record_value(first, tolerance=2e-2)
 
 
-@pytest.mark.feature("torch.random.multinomial")
+@feature("torch.random.multinomial")
 def test_multinomial(record_value: RecordValue) -> None:
     """The first draws of multinomial from seed 0."""
     odds = torch.tensor([0.5, 0.0, 0.25, 0.0, 0.25])
@@ -59,7 +51,7 @@ def test_multinomial(record_value: RecordValue) -> None:
     record_value(first.long())
 
 
-@pytest.mark.feature("torch.random.shuffle")
+@feature("torch.random.shuffle")
 def test_shuffle(record_value: RecordValue) -> None:
     """The order in which a DataLoader shuffles ten items from seed 0."""
     loader = torch.utils.data.DataLoader(range(10), batch_size=10, shuffle=True)
@@ -70,7 +62,7 @@ def test_shuffle(record_value: RecordValue) -> None:
     record_value(order)
 
 
-@pytest.mark.feature("torch.random.linear_weights")
+@feature("torch.random.linear_weights")
 def test_linear_weights(record_value: RecordValue) -> None:
     """The first weights of a new Linear layer from seed 0."""
 
@@ -81,7 +73,7 @@ def test_linear_weights(record_value: RecordValue) -> None:
     record_value(stream(draw, 0, (3 * 64) ** -0.5), tolerance=TOLERANCE)
 
 
-@pytest.mark.feature("torch.random.trunc_normal")
+@feature("torch.random.trunc_normal")
 def test_trunc_normal(record_value: RecordValue) -> None:
     """The first sample of trunc_normal_ from seed 0, which vision transformers start from."""
 
@@ -94,7 +86,7 @@ def test_trunc_normal(record_value: RecordValue) -> None:
     record_value(stream(draw, 0, 0.8796)[0], tolerance=TOLERANCE)
 
 
-@pytest.mark.feature("torch.random.trunc_normal_bfloat16")
+@feature("torch.random.trunc_normal_bfloat16")
 def test_trunc_normal_bfloat16() -> None:
     """trunc_normal_ gives bfloat16 weights the deviation that was asked for."""
 
@@ -105,7 +97,7 @@ def test_trunc_normal_bfloat16() -> None:
     stream(draw, 0, 0.02)
 
 
-@pytest.mark.feature("torch.random.restore_state")
+@feature("torch.random.restore_state")
 def test_restore_state() -> None:
     """A restored generator state continues the stream, as a resumed run needs."""
     with seeded():

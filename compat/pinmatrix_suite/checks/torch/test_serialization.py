@@ -1,7 +1,5 @@
 """torch.save and torch.load."""
 
-from __future__ import annotations
-
 import argparse
 import pickle
 from pathlib import Path
@@ -10,6 +8,7 @@ from typing import Any
 import pytest
 import torch
 
+from pinmatrix_suite.checks.marks import feature, on_both_devices
 from pinmatrix_suite.checks.torch.support import (
     assert_close,
     assert_equal,
@@ -31,13 +30,7 @@ def reloaded(value: object, path: Path, **options: Any) -> Any:
     return torch.load(path, **options)
 
 
-@pytest.mark.parametrize(
-    "device",
-    [
-        pytest.param("cpu", marks=pytest.mark.feature("torch.save.tensors")),
-        pytest.param("cuda", marks=[pytest.mark.cuda, pytest.mark.feature("torch.cuda.save")]),
-    ],
-)
+@on_both_devices("torch.save.tensors", "torch.cuda.save")
 def test_tensors(device: str, path: Path) -> None:
     """Saved tensors keep their values, type and device, unless map_location moves them."""
     values = coarse(3, 4)
@@ -48,7 +41,7 @@ def test_tensors(device: str, path: Path) -> None:
         assert_equal(torch.load(path, map_location="cpu"), values, on="cpu")
 
 
-@pytest.mark.feature("torch.save.shared_storage")
+@feature("torch.save.shared_storage")
 def test_shared_storage(path: Path) -> None:
     """Tied weights and views still share memory after loading."""
     base = torch.zeros(2, 3)
@@ -57,7 +50,7 @@ def test_shared_storage(path: Path) -> None:
     assert_equal(whole, [[0, 7, 0], [0, 7, 0]])
 
 
-@pytest.mark.feature("torch.save.weights_only")
+@feature("torch.save.weights_only")
 def test_weights_only(path: Path) -> None:
     """load refuses an object of an unknown class until that class is allowed."""
     settings = argparse.Namespace(rate=0.5)
@@ -67,22 +60,20 @@ def test_weights_only(path: Path) -> None:
         assert torch.load(path) == settings
 
 
-@pytest.mark.feature(
-    "torch.save.numpy_values", unsupported=(pickle.UnpicklingError, "Unsupported global")
-)
+@feature("torch.save.numpy_values", unsupported=(pickle.UnpicklingError, "Unsupported global"))
 def test_numpy_values(path: Path) -> None:
     """Load a checkpoint that holds a NumPy array, with the default settings."""
     assert_equal(reloaded({"scores": sample(3)}, path)["scores"], sample(3))
 
 
-@pytest.mark.feature("torch.save.whole_module")
+@feature("torch.save.whole_module")
 def test_whole_module(path: Path) -> None:
     """Load a pickled model with weights_only=False."""
     x = tensor(2, 8)
     assert_close(reloaded(perceptron(), path, weights_only=False)(x), perceptron_in_numpy(x))
 
 
-@pytest.mark.feature("torch.save.mmap")
+@feature("torch.save.mmap")
 def test_mmap(path: Path) -> None:
     """Map a checkpoint into memory; a write to the tensor leaves the file alone."""
     mapped = reloaded(tensor(64), path, mmap=True)
@@ -92,7 +83,7 @@ def test_mmap(path: Path) -> None:
     assert_equal(torch.load(path), sample(64))
 
 
-@pytest.mark.feature(
+@feature(
     "torch.save.legacy_format", unsupported=(pickle.UnpicklingError, "not in the zipfile format")
 )
 def test_legacy_format(path: Path) -> None:

@@ -1,16 +1,14 @@
 """Making, indexing and converting tensors."""
 
-from __future__ import annotations
-
 import numpy as np
-import pytest
 import torch
 
+from pinmatrix_suite.checks.marks import feature, on_both_devices
 from pinmatrix_suite.checks.torch.support import array, assert_close, assert_equal, sample, tensor
 from pinmatrix_suite.plugin.recording import RecordValue
 
 
-@pytest.mark.feature("torch.tensor.named_dimensions", unsupported=(TypeError, "'names'"))
+@feature("torch.tensor.named_dimensions", unsupported=(TypeError, "'names'"))
 def test_named_dimensions() -> None:
     """Name a tensor's dimensions, and sum over one by name."""
     total = (torch.zeros(2, 3, names=("batch", "channel")) + tensor(2, 3)).sum("channel")
@@ -18,15 +16,13 @@ def test_named_dimensions() -> None:
     assert_close(total.rename(None), sample(2, 3).sum(1))
 
 
-@pytest.mark.feature(
-    "torch.tensor.arange_fractional_step", unsupported=(ValueError, "step must be nonzero")
-)
+@feature("torch.tensor.arange_fractional_step", unsupported=(ValueError, "step must be nonzero"))
 def test_arange_fractional_step() -> None:
     """An integer arange with a step below one, as NumPy computes it."""
     assert_equal(torch.arange(0, 4, 0.5, dtype=torch.int64), np.arange(0, 4, 0.5, dtype=np.int64))
 
 
-@pytest.mark.feature("torch.tensor.numpy_memory")
+@feature("torch.tensor.numpy_memory")
 def test_numpy_memory() -> None:
     """from_numpy and numpy() share memory with the installed NumPy."""
     source = np.zeros((2, 3), np.float32)
@@ -36,7 +32,7 @@ def test_numpy_memory() -> None:
     assert_equal(source, [[1, 1, 5], [0, 0, 5]])
 
 
-@pytest.mark.feature("torch.tensor.dlpack")
+@feature("torch.tensor.dlpack")
 def test_dlpack() -> None:
     """Exchange a strided tensor with NumPy through DLPack, without a copy."""
     source = sample(4, 6)[:, ::2]
@@ -45,7 +41,7 @@ def test_dlpack() -> None:
     assert np.shares_memory(np.from_dlpack(imported), source)
 
 
-@pytest.mark.feature("torch.tensor.asarray_requires_grad")
+@feature("torch.tensor.asarray_requires_grad")
 def test_asarray_requires_grad(record_value: RecordValue) -> None:
     """Whether asarray keeps a tensor in the autograd graph."""
     converted = torch.asarray(tensor(3).requires_grad_() * 2)
@@ -53,7 +49,7 @@ def test_asarray_requires_grad(record_value: RecordValue) -> None:
     record_value(converted.requires_grad)
 
 
-@pytest.mark.feature("torch.tensor.list_as_index")
+@feature("torch.tensor.list_as_index")
 def test_list_as_index(record_value: RecordValue) -> None:
     """Whether x[[[0, 1], [1, 2]]] picks two elements, or rows as NumPy does."""
     source, index = sample(3, 3), [[0, 1], [1, 2]]
@@ -63,7 +59,7 @@ def test_list_as_index(record_value: RecordValue) -> None:
     record_value("elements" if as_tuple else "rows")
 
 
-@pytest.mark.feature(
+@feature(
     "torch.tensor.uint16_arithmetic", unsupported=(RuntimeError, "not implemented for 'UInt16'")
 )
 def test_uint16_arithmetic() -> None:
@@ -73,7 +69,7 @@ def test_uint16_arithmetic() -> None:
     assert_equal(x > 1, [False, True])
 
 
-@pytest.mark.feature("torch.tensor.large_quantile", unsupported=(RuntimeError, "is too large"))
+@feature("torch.tensor.large_quantile", unsupported=(RuntimeError, "is too large"))
 def test_large_quantile() -> None:
     """A quantile of more than 2**24 values."""
     values = torch.zeros(2**24 + 1)
@@ -81,21 +77,21 @@ def test_large_quantile() -> None:
     assert_equal(torch.quantile(values, 0.5), 3)
 
 
-@pytest.mark.feature("torch.tensor.isclose_broadcast")
+@feature("torch.tensor.isclose_broadcast")
 def test_isclose_broadcast() -> None:
     """isclose broadcasts its inputs when NaN counts as equal."""
     column, row = torch.tensor([[1.0], [np.nan]]), torch.tensor([1.0, np.nan])
     assert_equal(torch.isclose(column, row, equal_nan=True), np.eye(2))
 
 
-@pytest.mark.feature("torch.tensor.rearrange", unsupported=(AttributeError, "'rearrange'"))
+@feature("torch.tensor.rearrange", unsupported=(AttributeError, "'rearrange'"))
 def test_rearrange() -> None:
     """Reshape by an einops pattern, without einops."""
     tokens = torch.func.rearrange(tensor(2, 3, 4, 5), "b c h w -> b (h w) c")
     assert_equal(tokens, sample(2, 3, 20).transpose(0, 2, 1))
 
 
-@pytest.mark.feature("torch.tensor.jagged")
+@feature("torch.tensor.jagged")
 def test_jagged() -> None:
     """Project and pad sequences of unequal length in one nested tensor."""
     rows, weight = [tensor(2, 4), tensor(3, 4, seed=1)], tensor(5, 4, seed=2)
@@ -105,13 +101,7 @@ def test_jagged() -> None:
     assert_close(padded, expected)
 
 
-@pytest.mark.parametrize(
-    "device",
-    [
-        pytest.param("cpu", marks=pytest.mark.feature("torch.tensor.scatter")),
-        pytest.param("cuda", marks=[pytest.mark.cuda, pytest.mark.feature("torch.cuda.scatter")]),
-    ],
-)
+@on_both_devices("torch.tensor.scatter", "torch.cuda.scatter")
 def test_scatter(device: str) -> None:
     """Accumulate into repeated indices with scatter_add, index_add and index_put."""
     index, values = np.arange(500) % 7, sample(500)
@@ -123,13 +113,7 @@ def test_scatter(device: str) -> None:
     assert_close(zeros.index_put((where,), what, accumulate=True), expected, 1e-4, on=device)
 
 
-@pytest.mark.parametrize(
-    "device",
-    [
-        pytest.param("cpu", marks=pytest.mark.feature("torch.tensor.sort")),
-        pytest.param("cuda", marks=[pytest.mark.cuda, pytest.mark.feature("torch.cuda.sort")]),
-    ],
-)
+@on_both_devices("torch.tensor.sort", "torch.cuda.sort")
 def test_sort(device: str) -> None:
     """A stable sort keeps ties in order, and topk agrees with it."""
     values = np.round(sample(5000) * 20).astype(np.int64)

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import torch
 
+from pinmatrix_suite.checks.marks import feature, no_attribute
 from pinmatrix_suite.checks.torch.support import (
     NO_SCRIPT,
     assert_close,
@@ -27,7 +28,7 @@ def _default_dtype_restored() -> Iterator[None]:
     torch.set_default_dtype(before)
 
 
-@pytest.mark.feature("torch.jit.script", unsupported=NO_SCRIPT)
+@feature("torch.jit.script", unsupported=NO_SCRIPT)
 def test_script() -> None:
     """Script a function whose loop depends on its data."""
 
@@ -42,16 +43,14 @@ def test_script() -> None:
     assert_equal(scripted(torch.tensor([0.5])), [0.5])
 
 
-@pytest.mark.feature("torch.jit.trace", unsupported=(AttributeError, "no attribute 'trace'"))
+@feature("torch.jit.trace", unsupported=no_attribute("trace"))
 def test_trace() -> None:
     """Trace a model, and run it at another batch size."""
     traced, x = torch.jit.trace(perceptron(), tensor(2, 8)), tensor(5, 8, seed=1)
     assert_close(traced(x), perceptron_in_numpy(x))
 
 
-@pytest.mark.feature(
-    "torch.jit.save_load", unsupported=[NO_SCRIPT, (AttributeError, "no attribute 'save'")]
-)
+@feature("torch.jit.save_load", unsupported=[NO_SCRIPT, no_attribute("save")])
 def test_save_load(tmp_path: Path) -> None:
     """Save a scripted model, and run what loads from the file."""
     torch.jit.save(torch.jit.script(perceptron()), tmp_path / "model.pt")
@@ -59,9 +58,7 @@ def test_save_load(tmp_path: Path) -> None:
     assert_close(torch.jit.load(tmp_path / "model.pt")(x), perceptron_in_numpy(x))
 
 
-@pytest.mark.feature(
-    "torch.jit.freeze", unsupported=[NO_SCRIPT, (AttributeError, "no attribute 'freeze'")]
-)
+@feature("torch.jit.freeze", unsupported=[NO_SCRIPT, no_attribute("freeze")])
 def test_freeze() -> None:
     """Freeze a scripted model's weights into constants."""
     frozen, x = torch.jit.freeze(torch.jit.script(perceptron())), tensor(5, 8)
@@ -69,7 +66,7 @@ def test_freeze() -> None:
     assert_close(frozen(x), perceptron_in_numpy(x))
 
 
-@pytest.mark.feature("torch.jit.default_dtype", unsupported=NO_SCRIPT)
+@feature("torch.jit.default_dtype", unsupported=NO_SCRIPT)
 @pytest.mark.usefixtures("_default_dtype_restored")
 def test_default_dtype() -> None:
     """A scripted torch.tensor follows the default dtype at run time."""
@@ -87,7 +84,7 @@ def test_default_dtype() -> None:
             assert_close(made[0], 0.1, torch.finfo(dtype).eps)
 
 
-@pytest.mark.feature("torch.jit.default_dtype_analysis", unsupported=NO_SCRIPT)
+@feature("torch.jit.default_dtype_analysis", unsupported=NO_SCRIPT)
 @pytest.mark.usefixtures("_default_dtype_restored")
 def test_default_dtype_analysis() -> None:
     """Shape analysis gives a scripted torch.tensor the default dtype."""

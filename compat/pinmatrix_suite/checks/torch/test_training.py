@@ -1,16 +1,14 @@
 """Optimizers, schedules and data loading."""
 
-from __future__ import annotations
-
 import io
 from typing import Any
 
 import numpy as np
-import pytest
 import torch
 from torch.optim import lr_scheduler
 from torch.utils.data import DataLoader, Subset, TensorDataset
 
+from pinmatrix_suite.checks.marks import feature, on_both_devices
 from pinmatrix_suite.checks.torch.support import array, assert_close, assert_equal, sample, tensor
 
 SHAPE = 4, 6
@@ -53,13 +51,7 @@ def rates_after_warm_up(length: int) -> list[float]:
     return rates
 
 
-@pytest.mark.parametrize(
-    "device",
-    [
-        pytest.param("cpu", marks=pytest.mark.feature("torch.optim.adamw")),
-        pytest.param("cuda", marks=[pytest.mark.cuda, pytest.mark.feature("torch.cuda.adamw")]),
-    ],
-)
+@on_both_devices("torch.optim.adamw", "torch.cuda.adamw")
 def test_adamw(device: str) -> None:
     """The loop, foreach and fused forms of AdamW follow its formula."""
     for form in {"foreach": False}, {"foreach": True}, {"fused": True}:
@@ -67,7 +59,7 @@ def test_adamw(device: str) -> None:
         assert_close(weight, adamw_in_numpy(3), 1e-4, on=device)
 
 
-@pytest.mark.feature("torch.optim.resume")
+@feature("torch.optim.resume")
 def test_resume() -> None:
     """An optimizer loaded from a checkpoint continues as if it had never stopped."""
     first, file = torch.optim.AdamW(parameter(), lr=0.1), io.BytesIO()
@@ -78,7 +70,7 @@ def test_resume() -> None:
     assert_close(train(second, range(3, 5)), adamw_in_numpy(4), 1e-4)
 
 
-@pytest.mark.feature("torch.optim.muon")
+@feature("torch.optim.muon")
 def test_muon() -> None:
     """A step of Muon follows the gradient with its singular values evened out."""
     optimizer = torch.optim.Muon(parameter(), lr=1.0, weight_decay=0)
@@ -91,7 +83,7 @@ def test_muon() -> None:
     assert_close(update, left * values @ right, 0.1)
 
 
-@pytest.mark.feature("torch.optim.clip_grad_norm")
+@feature("torch.optim.clip_grad_norm")
 def test_clip_grad_norm() -> None:
     """Clip the joint norm of several gradients."""
     weights = [torch.zeros(1, requires_grad=True) for _ in range(2)]
@@ -100,19 +92,19 @@ def test_clip_grad_norm() -> None:
     assert_close([each.grad.item() for each in weights], [0.6, 0.8])
 
 
-@pytest.mark.feature("torch.optim.warm_up")
+@feature("torch.optim.warm_up")
 def test_warm_up() -> None:
     """A linear warm-up, then a cosine decay."""
     assert_close(rates_after_warm_up(2), [0.1, 0.55, 1, 0.75, 0.25])
 
 
-@pytest.mark.feature("torch.optim.empty_warm_up")
+@feature("torch.optim.empty_warm_up")
 def test_empty_warm_up() -> None:
     """A warm-up of zero steps leaves the schedule after it at the full rate."""
     assert_close(rates_after_warm_up(0), [1, 0.75, 0.25])
 
 
-@pytest.mark.feature("torch.data.workers")
+@feature("torch.data.workers")
 def test_workers() -> None:
     """Two worker processes deliver every batch, in order."""
     loader = DataLoader(TensorDataset(tensor(10, 3)), batch_size=4, num_workers=2, timeout=120)
@@ -121,9 +113,7 @@ def test_workers() -> None:
     assert_equal(torch.cat(batches), sample(10, 3))
 
 
-@pytest.mark.feature(
-    "torch.data.subset_override", unsupported=(NotImplementedError, "but not __getitems__")
-)
+@feature("torch.data.subset_override", unsupported=(NotImplementedError, "but not __getitems__"))
 def test_subset_override() -> None:
     """A DataLoader calls the __getitem__ of a Subset's subclass, where transforms often live."""
 

@@ -1,7 +1,5 @@
 """Input with no batch dimension equals a batch of one, forward and backward."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -9,6 +7,7 @@ import pytest
 import torch
 from torch import nn
 
+from pinmatrix_suite.checks.marks import feature, on_both_devices
 from pinmatrix_suite.checks.torch.support import (
     Function,
     array,
@@ -41,15 +40,7 @@ def assert_unbatched(function: Function, *inputs: torch.Tensor) -> None:
     assert_all_close(alone, [each[0] for each in batched], 1e-4, on=inputs[0].device.type)
 
 
-@pytest.mark.parametrize(
-    "device",
-    [
-        pytest.param("cpu", marks=pytest.mark.feature("torch.unbatched.pad")),
-        pytest.param(
-            "cuda", marks=[pytest.mark.cuda, pytest.mark.feature("torch.cuda.unbatched_pad")]
-        ),
-    ],
-)
+@on_both_devices("torch.unbatched.pad", "torch.cuda.unbatched_pad")
 def test_pad(device: str) -> None:
     """Every Pad module in 1, 2 and 3 dimensions takes input with no batch dimension."""
     for rank in RANKS:
@@ -62,7 +53,7 @@ def test_pad(device: str) -> None:
             assert_unbatched(pad, x)
 
 
-@pytest.mark.feature("torch.unbatched.convolution")
+@feature("torch.unbatched.convolution")
 def test_convolution() -> None:
     """Convolutions, plain and transposed, take input with no batch dimension."""
     for rank in RANKS:
@@ -70,7 +61,7 @@ def test_convolution() -> None:
             assert_unbatched(filled(getattr(nn, f"{kind}{rank}d")(2, 3, 2)), volume(rank))
 
 
-@pytest.mark.feature("torch.unbatched.pooling")
+@feature("torch.unbatched.pooling")
 def test_pooling() -> None:
     """Pooling modules take input with no batch dimension."""
     for rank in RANKS:
@@ -79,14 +70,14 @@ def test_pooling() -> None:
         assert_unbatched(getattr(nn, f"LPPool{rank}d")(2, 2), volume(rank))
 
 
-@pytest.mark.feature("torch.unbatched.instance_norm")
+@feature("torch.unbatched.instance_norm")
 def test_instance_norm() -> None:
     """Instance normalization takes input with no batch dimension."""
     for rank in RANKS:
         assert_unbatched(filled(getattr(nn, f"InstanceNorm{rank}d")(2, affine=True)), volume(rank))
 
 
-@pytest.mark.feature("torch.unbatched.patches")
+@feature("torch.unbatched.patches")
 def test_patches() -> None:
     """Fold, Unfold and the pixel shuffles take input with no batch dimension."""
     assert_unbatched(nn.Unfold(2), volume(2))
@@ -95,7 +86,7 @@ def test_patches() -> None:
     assert_unbatched(nn.PixelUnshuffle(2), tensor(1, 4, 6))
 
 
-@pytest.mark.feature("torch.unbatched.recurrent")
+@feature("torch.unbatched.recurrent")
 @pytest.mark.parametrize("kind", ["RNN", "GRU", "LSTM"])
 def test_recurrent(kind: str) -> None:
     """Recurrent layers and cells take input with no batch dimension."""
@@ -105,7 +96,7 @@ def test_recurrent(kind: str) -> None:
     assert_unbatched(lambda x: cell(x)[0] if kind == "LSTM" else cell(x), tensor(3))
 
 
-@pytest.mark.feature("torch.unbatched.transformer")
+@feature("torch.unbatched.transformer")
 def test_transformer() -> None:
     """Multi-head attention and the Transformer take input with no batch dimension."""
     source, target = tensor(5, 8), tensor(3, 8, seed=1)
@@ -115,7 +106,7 @@ def test_transformer() -> None:
     assert_unbatched(transformer, source, target)
 
 
-@pytest.mark.feature("torch.unbatched.loss")
+@feature("torch.unbatched.loss")
 def test_loss() -> None:
     """Class and embedding losses take input with no batch dimension."""
     for kind in nn.CrossEntropyLoss, nn.NLLLoss, nn.MultiMarginLoss:

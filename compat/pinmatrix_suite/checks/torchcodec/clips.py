@@ -1,7 +1,5 @@
 """Uncompressed clips, written byte by byte, so that their content is known and needs no encoder."""
 
-from __future__ import annotations
-
 import struct
 from dataclasses import dataclass
 from functools import cache

@@ -1,7 +1,5 @@
 """Opens a decoder on a device, and proves afterwards that this device did the decoding."""
 
-from __future__ import annotations
-
 import ctypes
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,15 +9,16 @@ import pytest
 import torch
 from torchcodec.decoders import VideoDecoder
 
+from pinmatrix_suite.checks.marks import no_attribute, no_keyword
 from pinmatrix_suite.checks.torchcodec.clips import Clip
 from pinmatrix_suite.plugin import needs_machine
 
 CPU_ONLY = (RuntimeError, "this torchcodec wheel is CPU-only")
-NO_OUTPUT_DTYPE = (TypeError, "unexpected keyword argument 'output_dtype'")
-NO_VIDEO_ENCODER = (AttributeError, "no attribute 'VideoEncoder'")
+NO_OUTPUT_DTYPE = no_keyword("output_dtype")
+NO_VIDEO_ENCODER = no_attribute("VideoEncoder")
 NO_TRANSFORMS = [
     (ImportError, "torchcodec.transforms"),
-    (TypeError, "unexpected keyword argument 'transforms'"),
+    no_keyword("transforms"),
 ]
 
 

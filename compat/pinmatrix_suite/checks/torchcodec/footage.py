@@ -4,8 +4,6 @@ Every conforming decoder gives the same YUV planes. So the reference for a clip 
 turned into RGB here by the standard's own formula: it owes nothing to torchcodec or to swscale.
 """
 
-from __future__ import annotations
-
 import io
 from dataclasses import dataclass
 from fractions import Fraction

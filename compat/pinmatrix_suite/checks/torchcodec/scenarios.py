@@ -1,7 +1,5 @@
 """What a CPU check and its CUDA twin both do, so that the twin's logic runs without a GPU."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import pytest

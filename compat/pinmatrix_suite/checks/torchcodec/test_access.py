@@ -4,17 +4,18 @@ import pytest
 import torch
 from torchcodec.decoders import VideoDecoder
 
+from pinmatrix_suite.checks.marks import feature, no_attribute, no_keyword
 from pinmatrix_suite.checks.torchcodec import footage, scenarios
 from pinmatrix_suite.checks.torchcodec.clips import raw_video
 
 
-@pytest.mark.feature("torchcodec.access.index")
+@feature("torchcodec.access.index")
 def test_index() -> None:
     """Get single frames by index, in any order and from the end."""
     scenarios.single_frames("cpu")
 
 
-@pytest.mark.feature("torchcodec.access.range")
+@feature("torchcodec.access.range")
 def test_range() -> None:
     """Get a range of indices with a step, cut off at the end as a slice is."""
     clip = footage.video()
@@ -25,19 +26,19 @@ def test_range() -> None:
     assert batch.pts_seconds.tolist() == pytest.approx([0.6, 0.8, 1.0])
 
 
-@pytest.mark.feature("torchcodec.access.batch")
+@feature("torchcodec.access.batch")
 def test_batch() -> None:
     """Get a batch by indices that are unsorted and repeat."""
     scenarios.batch("cpu")
 
 
-@pytest.mark.feature("torchcodec.access.time")
+@feature("torchcodec.access.time")
 def test_time() -> None:
     """Get the frames on screen at given times."""
     scenarios.times("cpu")
 
 
-@pytest.mark.feature("torchcodec.access.time_range")
+@feature("torchcodec.access.time_range")
 def test_time_range() -> None:
     """Get the frames of a half-open time range."""
     clip = footage.video()
@@ -46,9 +47,7 @@ def test_time_range() -> None:
     clip.check(decoder.get_frames_played_in_range(0.55, 1.05).data, slice(5, 11))
 
 
-@pytest.mark.feature(
-    "torchcodec.access.fps", unsupported=(TypeError, "unexpected keyword argument 'fps'")
-)
+@feature("torchcodec.access.fps", unsupported=no_keyword("fps"))
 def test_fps() -> None:
     """Decode a time range at another frame rate, dropping or repeating frames."""
     clip = raw_video()
@@ -57,9 +56,7 @@ def test_fps() -> None:
     clip.check(decoder.get_frames_played_in_range(1, 1.25, fps=16).data, [10, 10, 11, 11])
 
 
-@pytest.mark.feature(
-    "torchcodec.access.all_frames", unsupported=(AttributeError, "no attribute 'get_all_frames'")
-)
+@feature("torchcodec.access.all_frames", unsupported=no_attribute("get_all_frames"))
 def test_all_frames() -> None:
     """Get every frame with its time, in one call."""
     clip = raw_video()
@@ -68,7 +65,7 @@ def test_all_frames() -> None:
     assert batch.pts_seconds.tolist() == pytest.approx([n / 10 for n in range(20)])
 
 
-@pytest.mark.feature("torchcodec.seek.exact")
+@feature("torchcodec.seek.exact")
 def test_exact() -> None:
     """Exact seeking finds frames by index and by time when the frame rate varies."""
     clip = footage.video(ticks=footage.UNEVEN)
@@ -79,13 +76,13 @@ def test_exact() -> None:
     clip.check(decoder.get_frames_played_at([2.05, 0.45]).data, [13, 4])
 
 
-@pytest.mark.feature("torchcodec.seek.approximate")
+@feature("torchcodec.seek.approximate")
 def test_approximate() -> None:
     """Approximate seeking finds the right frames when the frame rate is constant."""
     scenarios.batch("cpu", seek_mode="approximate")
 
 
-@pytest.mark.feature("torchcodec.seek.late_start")
+@feature("torchcodec.seek.late_start")
 def test_late_start() -> None:
     """Approximate seeking counts from the first frame of a stream that does not start at zero."""
     clip = footage.video(height=48, width=64, ticks=tuple(range(80, 100)))
@@ -94,7 +91,7 @@ def test_late_start() -> None:
     assert batch.pts_seconds.tolist() == pytest.approx([8.0, 8.5, 9.2])
 
 
-@pytest.mark.feature("torchcodec.seek.back_from_the_end")
+@feature("torchcodec.seek.back_from_the_end")
 def test_back_from_the_end() -> None:
     """Seeking back from the last frames of an HEVC clip gives no stale frame."""
     clip = footage.video(codec="libx265")
@@ -103,7 +100,7 @@ def test_back_from_the_end() -> None:
         clip.check(torch.stack([decoder[late], decoder[2]]), [late, 2])
 
 
-@pytest.mark.feature("torchcodec.seek.trimmed_start")
+@feature("torchcodec.seek.trimmed_start")
 def test_trimmed_start() -> None:
     """Index an MP4 that was cut without re-encoding, whose edit list hides the first key frame."""
     clip = footage.video(height=48, width=64, ticks=tuple(range(-4, 16)))
@@ -113,7 +110,7 @@ def test_trimmed_start() -> None:
         clip.check(decoder[index], index)
 
 
-@pytest.mark.feature("torchcodec.seek.transport_stream")
+@feature("torchcodec.seek.transport_stream")
 def test_transport_stream() -> None:
     """Index an MPEG transport stream, which has no seek table of its own."""
     clip = footage.video(container="mpegts")

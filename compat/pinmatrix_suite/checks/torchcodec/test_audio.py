@@ -5,6 +5,7 @@ import torch
 from torchcodec import decoders
 from torchcodec.decoders import AudioDecoder
 
+from pinmatrix_suite.checks.marks import feature, no_attribute
 from pinmatrix_suite.checks.torchcodec import footage
 from pinmatrix_suite.checks.torchcodec.clips import assert_resampled, assert_samples, tones, wav
 from pinmatrix_suite.checks.torchcodec.forking import in_a_fork
@@ -12,7 +13,7 @@ from pinmatrix_suite.checks.torchcodec.forking import in_a_fork
 RATE = 16000
 
 
-@pytest.mark.feature("torchcodec.audio.pcm")
+@feature("torchcodec.audio.pcm")
 @pytest.mark.parametrize("bits", [16, 24, 32])
 def test_pcm(bits: int) -> None:
     """Decode integer PCM to float32."""
@@ -21,7 +22,7 @@ def test_pcm(bits: int) -> None:
     assert_samples(samples.data, tones(RATE), max(2.0**-bits, 1e-7))
 
 
-@pytest.mark.feature("torchcodec.audio.compressed")
+@feature("torchcodec.audio.compressed")
 @pytest.mark.parametrize(
     ("codec", "container"), [("flac", "flac"), ("libmp3lame", "mp3"), ("aac", "mp4")]
 )
@@ -31,7 +32,7 @@ def test_compressed(codec: str, container: str) -> None:
     assert_samples(AudioDecoder(data).get_all_samples().data, footage.read_samples(data))
 
 
-@pytest.mark.feature("torchcodec.audio.range")
+@feature("torchcodec.audio.range")
 def test_range() -> None:
     """Get time ranges to the sample, forwards and backwards."""
     expected = tones(RATE)
@@ -42,7 +43,7 @@ def test_range() -> None:
         assert samples.pts_seconds == pytest.approx(start / RATE)
 
 
-@pytest.mark.feature("torchcodec.audio.compressed_range")
+@feature("torchcodec.audio.compressed_range")
 def test_compressed_range() -> None:
     """A range from the middle of an MP3 equals that part of the whole."""
     data = footage.audio(tones(44100, 3), 44100, "libmp3lame", "mp3")
@@ -52,7 +53,7 @@ def test_compressed_range() -> None:
     assert_samples(samples.data, footage.read_samples(data)[:, 88200:110250])
 
 
-@pytest.mark.feature("torchcodec.audio.program_stream_range")
+@feature("torchcodec.audio.program_stream_range")
 def test_program_stream_range() -> None:
     """Start in the middle of an MPEG program stream, where a seek lands between audio frames."""
     data = footage.audio(tones(44100, 3), 44100, "mp2", "mpeg")
@@ -61,7 +62,7 @@ def test_program_stream_range() -> None:
     assert_samples(samples.data, footage.read_samples(data)[:, 88200:110250])
 
 
-@pytest.mark.feature("torchcodec.audio.resample")
+@feature("torchcodec.audio.resample")
 @pytest.mark.parametrize("rate", [8000, 44100])
 def test_resample(rate: int) -> None:
     """Decode at another sample rate."""
@@ -70,7 +71,7 @@ def test_resample(rate: int) -> None:
     assert_resampled(samples.data, tones(rate))
 
 
-@pytest.mark.feature("torchcodec.audio.resample_in_chunks")
+@feature("torchcodec.audio.resample_in_chunks")
 def test_resample_in_chunks() -> None:
     """Resampled audio that is read in consecutive ranges joins up with no gap or shift."""
     decoder = AudioDecoder(wav(tones(44100, 3, 1), 44100), sample_rate=RATE)
@@ -78,7 +79,7 @@ def test_resample_in_chunks() -> None:
     assert_resampled(torch.cat(chunks, dim=1), tones(RATE, 3, 1))
 
 
-@pytest.mark.feature("torchcodec.audio.num_channels")
+@feature("torchcodec.audio.num_channels")
 def test_num_channels() -> None:
     """Mix stereo down to mono, with equal weight on both channels."""
     stereo = tones(RATE)
@@ -87,7 +88,7 @@ def test_num_channels() -> None:
     assert_samples(mono, stereo.sum(0, keepdim=True) / 2**0.5)
 
 
-@pytest.mark.feature("torchcodec.audio.many_channels")
+@feature("torchcodec.audio.many_channels")
 def test_many_channels() -> None:
     """Decode more than eight channels, as from a microphone array."""
     expected = tones(RATE, 0.25, channels=16)
@@ -95,7 +96,7 @@ def test_many_channels() -> None:
     in_a_fork(lambda: assert_samples(decoder.get_all_samples().data, expected))
 
 
-@pytest.mark.feature("torchcodec.audio.stream_index")
+@feature("torchcodec.audio.stream_index")
 def test_stream_index() -> None:
     """Choose one of several audio streams."""
     first, second = tones(RATE), tones(8000, channels=1)
@@ -104,9 +105,7 @@ def test_stream_index() -> None:
         assert_samples(AudioDecoder(data, stream_index=index).get_all_samples().data, expected)
 
 
-@pytest.mark.feature(
-    "torchcodec.audio.wav_decoder", unsupported=(AttributeError, "no attribute 'WavDecoder'")
-)
+@feature("torchcodec.audio.wav_decoder", unsupported=no_attribute("WavDecoder"))
 def test_wav_decoder() -> None:
     """Read a WAV, whole or in part, with the dedicated WavDecoder."""
     expected = tones(RATE)

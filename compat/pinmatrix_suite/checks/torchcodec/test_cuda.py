@@ -9,6 +9,7 @@ import pytest
 from torchcodec import decoders
 from torchcodec.decoders import VideoDecoder
 
+from pinmatrix_suite.checks.marks import cuda, feature, no_attribute
 from pinmatrix_suite.checks.torchcodec import footage, scenarios
 from pinmatrix_suite.checks.torchcodec.clips import assert_frames
 from pinmatrix_suite.checks.torchcodec.devices import (
@@ -21,10 +22,10 @@ from pinmatrix_suite.checks.torchcodec.devices import (
 )
 from pinmatrix_suite.plugin import needs_machine
 
-pytestmark = pytest.mark.cuda
+pytestmark = cuda
 
 
-@pytest.mark.feature("torchcodec.cuda.decode", unsupported=CPU_ONLY)
+@feature("torchcodec.cuda.decode", unsupported=CPU_ONLY)
 def test_decode() -> None:
     """Decode H.264 on the GPU, to the frames that the CPU gives."""
     clip = footage.video()
@@ -34,19 +35,19 @@ def test_decode() -> None:
     assert_frames(frames, VideoDecoder(clip.data, device="cpu")[:], clip.tolerance)
 
 
-@pytest.mark.feature("torchcodec.cuda.hevc", unsupported=CPU_ONLY)
+@feature("torchcodec.cuda.hevc", unsupported=CPU_ONLY)
 def test_hevc() -> None:
     """Decode HEVC on the GPU."""
     scenarios.whole_clip("cuda", codec="libx265")
 
 
-@pytest.mark.feature("torchcodec.cuda.vp9", unsupported=CPU_ONLY)
+@feature("torchcodec.cuda.vp9", unsupported=CPU_ONLY)
 def test_vp9() -> None:
     """Decode VP9 on the GPU."""
     scenarios.whole_clip("cuda", codec="libvpx-vp9", container="webm")
 
 
-@pytest.mark.feature("torchcodec.cuda.seek", unsupported=CPU_ONLY)
+@feature("torchcodec.cuda.seek", unsupported=CPU_ONLY)
 class TestSeek:
     def test_single_frames(self) -> None:
         """Reach frames on the GPU by index, in batches and by time, in both seek modes."""
@@ -62,49 +63,46 @@ class TestSeek:
         scenarios.times("cuda")
 
 
-@pytest.mark.feature("torchcodec.cuda.colour_matrix", unsupported=CPU_ONLY)
+@feature("torchcodec.cuda.colour_matrix", unsupported=CPU_ONLY)
 @pytest.mark.parametrize("standard", ["bt709", "bt2020"])
 def test_matrix(standard: str) -> None:
     """Convert to RGB on the GPU with the matrix that the stream names, BT.709 or BT.2020."""
     scenarios.whole_clip("cuda", standard=standard)
 
 
-@pytest.mark.feature("torchcodec.cuda.full_range", unsupported=CPU_ONLY)
+@feature("torchcodec.cuda.full_range", unsupported=CPU_ONLY)
 def test_full_range() -> None:
     """Decode full-range H.264 on the GPU."""
     scenarios.whole_clip("cuda", standard="bt709", full_range=True)
 
 
-@pytest.mark.feature("torchcodec.cuda.high_bit_depth", unsupported=[CPU_ONLY, NO_OUTPUT_DTYPE])
+@feature("torchcodec.cuda.high_bit_depth", unsupported=[CPU_ONLY, NO_OUTPUT_DTYPE])
 def test_high_bit_depth() -> None:
     """Keep all ten bits of an HDR clip on the GPU."""
     scenarios.high_bit_depth("cuda")
 
 
-@pytest.mark.feature("torchcodec.cuda.rotation", unsupported=CPU_ONLY)
+@feature("torchcodec.cuda.rotation", unsupported=CPU_ONLY)
 @pytest.mark.parametrize("degrees", [90, 180, 270])
 def test_rotation(degrees: int) -> None:
     """Turn frames upright on the GPU as the rotation metadata says."""
     scenarios.whole_clip("cuda", rotation=degrees, ticks=(0, 1, 2, 3))
 
 
-@pytest.mark.feature("torchcodec.cuda.unaligned_size", unsupported=CPU_ONLY)
+@feature("torchcodec.cuda.unaligned_size", unsupported=CPU_ONLY)
 def test_unaligned_size() -> None:
     """Crop away the codec's padding on the GPU."""
     scenarios.whole_clip("cuda", height=182, width=250)
 
 
-@pytest.mark.feature(
-    "torchcodec.cuda.ffmpeg_backend",
-    unsupported=[CPU_ONLY, (AttributeError, "no attribute 'set_cuda_backend'")],
-)
+@feature("torchcodec.cuda.ffmpeg_backend", unsupported=[CPU_ONLY, no_attribute("set_cuda_backend")])
 def test_ffmpeg_backend() -> None:
     """Decode on the GPU through FFmpeg's own CUDA support."""
     with decoders.set_cuda_backend("ffmpeg"):
         scenarios.whole_clip("cuda")
 
 
-@pytest.mark.feature(
+@feature(
     "torchcodec.cuda.transforms",
     unsupported=[CPU_ONLY, *NO_TRANSFORMS, (RuntimeError, "Transforms are only supported for CPU")],
 )
@@ -118,14 +116,14 @@ def test_transforms() -> None:
     assert_frames(frames, clip.pixels[..., 64:128, 64:192], clip.tolerance)
 
 
-@pytest.mark.cuda(gpus=2)
-@pytest.mark.feature("torchcodec.cuda.second_gpu", unsupported=CPU_ONLY)
+@cuda(gpus=2)
+@feature("torchcodec.cuda.second_gpu", unsupported=CPU_ONLY)
 def test_second_gpu() -> None:
     """Decode on a GPU that is not the current one."""
     scenarios.whole_clip("cuda:1")
 
 
-@pytest.mark.feature("torchcodec.cuda.encode", unsupported=[CPU_ONLY, NO_VIDEO_ENCODER])
+@feature("torchcodec.cuda.encode", unsupported=[CPU_ONLY, NO_VIDEO_ENCODER])
 def test_encode() -> None:
     """Encode H.264 from frames on the GPU, with NVENC."""
     require_build_for(footage.video(), "cuda")

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from torchcodec import decoders, encoders
 
+from pinmatrix_suite.checks.marks import feature, no_attribute
 from pinmatrix_suite.checks.torchcodec import footage, scenarios
 from pinmatrix_suite.checks.torchcodec.clips import (
     FPS,
@@ -18,10 +19,10 @@ from pinmatrix_suite.checks.torchcodec.devices import NO_VIDEO_ENCODER
 from pinmatrix_suite.plugin import needs_machine
 
 LOSSLESS = {"codec": "png", "pixel_format": "rgb24"}
-NO_AUDIO_ENCODER = (AttributeError, "no attribute 'AudioEncoder'")
+NO_AUDIO_ENCODER = no_attribute("AudioEncoder")
 
 
-@pytest.mark.feature("torchcodec.encoder.video", unsupported=NO_VIDEO_ENCODER)
+@feature("torchcodec.encoder.video", unsupported=NO_VIDEO_ENCODER)
 def test_video(tmp_path: Path) -> None:
     """Encode frames without loss to a file, a file object and a tensor."""
     clip, path, file = raw_video(), tmp_path / "clip.mov", io.BytesIO()
@@ -33,7 +34,7 @@ def test_video(tmp_path: Path) -> None:
         clip.check(footage.read_frames(data))
 
 
-@pytest.mark.feature("torchcodec.encoder.quality", unsupported=NO_VIDEO_ENCODER)
+@feature("torchcodec.encoder.quality", unsupported=NO_VIDEO_ENCODER)
 def test_quality() -> None:
     """Encode H.264, with `crf` trading size for quality."""
     try:
@@ -47,7 +48,7 @@ def test_quality() -> None:
     assert coarse < fine
 
 
-@pytest.mark.feature("torchcodec.encoder.muxer_options", unsupported=NO_VIDEO_ENCODER)
+@feature("torchcodec.encoder.muxer_options", unsupported=NO_VIDEO_ENCODER)
 def test_muxer_options(tmp_path: Path) -> None:
     """Pass options to the container, to write a fragmented file that survives an interruption."""
     clip, path = raw_video(), tmp_path / "clip.mov"
@@ -60,7 +61,7 @@ def test_muxer_options(tmp_path: Path) -> None:
     clip.check(footage.read_frames(data))
 
 
-@pytest.mark.feature("torchcodec.encoder.audio", unsupported=NO_AUDIO_ENCODER)
+@feature("torchcodec.encoder.audio", unsupported=NO_AUDIO_ENCODER)
 @pytest.mark.parametrize("container", ["wav", "flac"])
 def test_audio(container: str) -> None:
     """Encode samples to WAV and FLAC."""
@@ -68,7 +69,7 @@ def test_audio(container: str) -> None:
     assert_samples(footage.read_samples(bytes(tensor.tolist())), tones(16000))
 
 
-@pytest.mark.feature("torchcodec.encoder.audio_resample", unsupported=NO_AUDIO_ENCODER)
+@feature("torchcodec.encoder.audio_resample", unsupported=NO_AUDIO_ENCODER)
 def test_audio_resample() -> None:
     """Write audio at another sample rate."""
     tensor = encoders.AudioEncoder(tones(16000), sample_rate=16000).to_tensor(
@@ -77,9 +78,7 @@ def test_audio_resample() -> None:
     assert_resampled(footage.read_samples(bytes(tensor.tolist())), tones(8000))
 
 
-@pytest.mark.feature(
-    "torchcodec.encoder.streaming", unsupported=(AttributeError, "no attribute 'Encoder'")
-)
+@feature("torchcodec.encoder.streaming", unsupported=no_attribute("Encoder"))
 def test_streaming(tmp_path: Path) -> None:
     """Write video and audio into one file, a piece at a time."""
     clip, sound, path = raw_video(), tones(16000, 2), tmp_path / "clip.mov"
@@ -96,9 +95,7 @@ def test_streaming(tmp_path: Path) -> None:
     assert_samples(heard[:, 2000:30000], sound[:, 2000:30000], 0.1)
 
 
-@pytest.mark.feature(
-    "torchcodec.image.encode", unsupported=(AttributeError, "no attribute 'PngEncoder'")
-)
+@feature("torchcodec.image.encode", unsupported=no_attribute("PngEncoder"))
 def test_image_encode() -> None:
     """Encode a PNG image."""
     clip = raw_video()
@@ -106,9 +103,7 @@ def test_image_encode() -> None:
     clip.check(footage.read_frames(bytes(tensor.tolist())), [3])
 
 
-@pytest.mark.feature(
-    "torchcodec.image.decode", unsupported=(AttributeError, "no attribute 'decode_image'")
-)
+@feature("torchcodec.image.decode", unsupported=no_attribute("decode_image"))
 def test_image_decode() -> None:
     """Decode a PNG image."""
     clip = raw_video()

@@ -5,11 +5,12 @@ from fractions import Fraction
 import pytest
 from torchcodec.decoders import AudioDecoder, VideoDecoder
 
+from pinmatrix_suite.checks.marks import feature, no_attribute
 from pinmatrix_suite.checks.torchcodec import footage
 from pinmatrix_suite.checks.torchcodec.clips import tones, wav
 
 
-@pytest.mark.feature("torchcodec.metadata.video")
+@feature("torchcodec.metadata.video")
 @pytest.mark.parametrize("seek_mode", ["exact", "approximate"])
 def test_video(seek_mode: str) -> None:
     """Report a video's codec, size, length and frame rate."""
@@ -18,7 +19,7 @@ def test_video(seek_mode: str) -> None:
     assert (found.duration_seconds, found.average_fps) == pytest.approx((2, 10))
 
 
-@pytest.mark.feature("torchcodec.metadata.exact_times")
+@feature("torchcodec.metadata.exact_times")
 def test_exact_times() -> None:
     """A stream's reported start is its first frame's time, unrounded, and so can be asked for."""
     # MP4 would round the start to a millisecond itself.
@@ -31,19 +32,14 @@ def test_exact_times() -> None:
     clip.check(decoder.get_frame_played_at(first).data, 0)
 
 
-@pytest.mark.feature(
-    "torchcodec.metadata.pixel_aspect_ratio",
-    unsupported=(AttributeError, "no attribute 'pixel_aspect_ratio'"),
-)
+@feature("torchcodec.metadata.pixel_aspect_ratio", unsupported=no_attribute("pixel_aspect_ratio"))
 def test_pixel_aspect_ratio() -> None:
     """Report the shape of anamorphic pixels."""
     clip = footage.video(height=48, width=64, pixel_aspect=Fraction(4, 3))
     assert VideoDecoder(clip.data).metadata.pixel_aspect_ratio == Fraction(4, 3)
 
 
-@pytest.mark.feature(
-    "torchcodec.metadata.colour", unsupported=(AttributeError, "no attribute 'pixel_format'")
-)
+@feature("torchcodec.metadata.colour", unsupported=no_attribute("pixel_format"))
 def test_colour() -> None:
     """Report the pixel format, matrix, primaries and transfer curve, which tell HDR from SDR."""
     found = VideoDecoder(footage.video(codec="libx265", bits=10, standard="bt2020").data).metadata
@@ -52,7 +48,7 @@ def test_colour() -> None:
     assert found.color_transfer_characteristic == "smpte2084"
 
 
-@pytest.mark.feature("torchcodec.metadata.audio")
+@feature("torchcodec.metadata.audio")
 def test_audio() -> None:
     """Report an audio stream's codec, rate, channels and length."""
     found = AudioDecoder(wav(tones(8000, 1.5), 8000)).metadata

@@ -4,16 +4,16 @@ import io
 import json
 from pathlib import Path
 
-import pytest
 import torch
 from torchcodec.decoders import VideoDecoder
 
+from pinmatrix_suite.checks.marks import feature, no_keyword
 from pinmatrix_suite.checks.torchcodec import footage
 from pinmatrix_suite.checks.torchcodec.clips import assert_frames, raw_video, tones, wav
 from pinmatrix_suite.checks.torchcodec.devices import NO_OUTPUT_DTYPE
 
 
-@pytest.mark.feature("torchcodec.decoder.output_dtype", unsupported=NO_OUTPUT_DTYPE)
+@feature("torchcodec.decoder.output_dtype", unsupported=NO_OUTPUT_DTYPE)
 def test_output_dtype() -> None:
     """Decode to float32 in [0, 1]."""
     clip = raw_video()
@@ -22,7 +22,7 @@ def test_output_dtype() -> None:
     assert_frames(frames, clip.pixels, 2)  # swscale widens 8 bits to 16 only roughly.
 
 
-@pytest.mark.feature("torchcodec.decoder.output_dtype_auto", unsupported=NO_OUTPUT_DTYPE)
+@feature("torchcodec.decoder.output_dtype_auto", unsupported=NO_OUTPUT_DTYPE)
 def test_output_dtype_auto() -> None:
     """Let the clip choose the type: uint8 for 8-bit video, float32 for HDR."""
     hdr = footage.video(codec="libx265", bits=10, standard="bt2020")
@@ -32,7 +32,7 @@ def test_output_dtype_auto() -> None:
         clip.check(frame, 3)
 
 
-@pytest.mark.feature("torchcodec.decoder.dimension_order")
+@feature("torchcodec.decoder.dimension_order")
 def test_dimension_order() -> None:
     """Decode to NHWC."""
     clip = raw_video()
@@ -41,7 +41,7 @@ def test_dimension_order() -> None:
     assert_frames(decoder[3], clip.pixels[3].permute(1, 2, 0))
 
 
-@pytest.mark.feature("torchcodec.decoder.num_ffmpeg_threads")
+@feature("torchcodec.decoder.num_ffmpeg_threads")
 def test_threads() -> None:
     """Several FFmpeg threads, which delay the output, give the same frames."""
     clip, order = footage.video(), [19, 0, 9, 10, 3]
@@ -49,7 +49,7 @@ def test_threads() -> None:
     clip.check(torch.stack([decoder[index] for index in order]), order)
 
 
-@pytest.mark.feature("torchcodec.decoder.stream_index")
+@feature("torchcodec.decoder.stream_index")
 def test_stream_index() -> None:
     """Choose one of several video streams, by its index among all streams."""
     first, second = footage.video(), footage.video(height=48, width=64)
@@ -58,9 +58,8 @@ def test_stream_index() -> None:
         clip.check(VideoDecoder(data, stream_index=index)[:])
 
 
-@pytest.mark.feature(
-    "torchcodec.decoder.custom_frame_mappings",
-    unsupported=(TypeError, "unexpected keyword argument 'custom_frame_mappings'"),
+@feature(
+    "torchcodec.decoder.custom_frame_mappings", unsupported=no_keyword("custom_frame_mappings")
 )
 def test_custom_frame_mappings() -> None:
     """Seek exactly from a stored frame index, where the average frame rate would mislead."""
@@ -74,7 +73,7 @@ def test_custom_frame_mappings() -> None:
     clip.check(decoder.get_frames_at(order).data, order)
 
 
-@pytest.mark.feature("torchcodec.source.path")
+@feature("torchcodec.source.path")
 def test_path(tmp_path: Path) -> None:
     """Read a file, named by a string or a Path, with spaces and accents."""
     clip, path = raw_video(), tmp_path / "prise n\N{DEGREE SIGN} 1 \N{LATIN SMALL LETTER AE}.avi"
@@ -83,14 +82,14 @@ def test_path(tmp_path: Path) -> None:
     clip.check(VideoDecoder(str(path))[:])
 
 
-@pytest.mark.feature("torchcodec.source.bytes")
+@feature("torchcodec.source.bytes")
 def test_bytes() -> None:
     """Read from bytes."""
     clip = raw_video()
     clip.check(VideoDecoder(clip.data)[:])
 
 
-@pytest.mark.feature("torchcodec.source.tensor")
+@feature("torchcodec.source.tensor")
 def test_tensor() -> None:
     """Read from a uint8 tensor, even one that is a view into a larger buffer."""
     clip = raw_video()
@@ -109,7 +108,7 @@ class _Trickle:
         return self._file.read(min(size, 1000))
 
 
-@pytest.mark.feature("torchcodec.source.file_object")
+@feature("torchcodec.source.file_object")
 def test_file_object() -> None:
     """Read from any object with `read` and `seek`."""
     clip = raw_video()

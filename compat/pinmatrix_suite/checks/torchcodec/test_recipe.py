@@ -3,11 +3,12 @@
 import pytest
 import torch
 
+from pinmatrix_suite.checks.marks import feature
 from pinmatrix_suite.checks.torchcodec.clips import assert_frames, raw_video
 from pinmatrix_suite.checks.torchcodec.recipe import UnsupportedOptionError, open_decoder
 
 
-@pytest.mark.feature("torchcodec.recipe.open_decoder")
+@feature("torchcodec.recipe.open_decoder")
 class TestRecipe:
     def test_defaults(self) -> None:
         """The portable recipe decodes, or names the option and the version that it lacks."""

@@ -5,11 +5,12 @@ import torch
 from torchcodec import samplers
 from torchcodec.decoders import VideoDecoder
 
+from pinmatrix_suite.checks.marks import feature
 from pinmatrix_suite.checks.torchcodec import footage
 from pinmatrix_suite.checks.torchcodec.clips import FPS, raw_video
 
 
-@pytest.mark.feature("torchcodec.samplers.regular_indices")
+@feature("torchcodec.samplers.regular_indices")
 def test_regular_indices() -> None:
     """Sample clips at evenly spaced indices."""
     clip = raw_video()
@@ -19,7 +20,7 @@ def test_regular_indices() -> None:
     clip.check(batch.data, torch.tensor([[0, 3], [8, 11], [16, 19]]))
 
 
-@pytest.mark.feature("torchcodec.samplers.regular_timestamps")
+@feature("torchcodec.samplers.regular_timestamps")
 def test_regular_timestamps() -> None:
     """Sample clips at evenly spaced times."""
     clip = raw_video()
@@ -34,7 +35,7 @@ def test_regular_timestamps() -> None:
     clip.check(batch.data, torch.tensor([[2, 4], [7, 9], [12, 14]]))
 
 
-@pytest.mark.feature("torchcodec.samplers.random")
+@feature("torchcodec.samplers.random")
 @pytest.mark.parametrize(
     ("sampler", "start", "end"),
     [("clips_at_random_indices", 5, 15), ("clips_at_random_timestamps", 0.5, 1.5)],
@@ -60,7 +61,7 @@ def test_random(sampler: str, start: float, end: float) -> None:
     assert len(set(draws[0])) > 2
 
 
-@pytest.mark.feature("torchcodec.samplers.policy")
+@feature("torchcodec.samplers.policy")
 @pytest.mark.parametrize(
     ("policy", "indices"), [("repeat_last", [18, 19, 19, 19]), ("wrap", [18, 19, 18, 19])]
 )
@@ -77,7 +78,7 @@ def test_policy(policy: str, indices: list[int]) -> None:
     clip.check(batch.data[0], indices)
 
 
-@pytest.mark.feature("torchcodec.samplers.late_timestamps")
+@feature("torchcodec.samplers.late_timestamps")
 def test_late_timestamps() -> None:
     """Sample the right frames an hour into a stream, where float32 is too coarse for a time."""
     clip = footage.video(height=48, width=64, ticks=tuple(range(36000, 36020)))

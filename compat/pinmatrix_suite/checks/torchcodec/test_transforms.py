@@ -7,6 +7,7 @@ import torch
 from torch.nn.functional import interpolate
 from torchcodec.decoders import VideoDecoder
 
+from pinmatrix_suite.checks.marks import feature
 from pinmatrix_suite.checks.torchcodec import footage
 from pinmatrix_suite.checks.torchcodec.clips import Clip, assert_frames, raw_video
 from pinmatrix_suite.checks.torchcodec.devices import NO_TRANSFORMS
@@ -22,13 +23,13 @@ def _check_resize(clip: Clip, size: tuple[int, int]) -> None:
     assert_frames(frames[..., 2:-2, 2:-2], expected[..., 2:-2, 2:-2], clip.tolerance + 2)
 
 
-@pytest.mark.feature("torchcodec.decoder.transforms", unsupported=NO_TRANSFORMS)
+@feature("torchcodec.decoder.transforms", unsupported=NO_TRANSFORMS)
 def test_transforms() -> None:
     """Resize frames inside the decoder, bilinearly and with antialiasing."""
     _check_resize(raw_video(), (24, 32))
 
 
-@pytest.mark.feature("torchcodec.transforms.unaligned_width", unsupported=NO_TRANSFORMS)
+@feature("torchcodec.transforms.unaligned_width", unsupported=NO_TRANSFORMS)
 def test_unaligned_width() -> None:
     """Resize a clip whose width is no multiple of 32."""
     # Several widths, since a write past a buffer shows only if something important lies there.
@@ -37,7 +38,7 @@ def test_unaligned_width() -> None:
         in_a_fork(partial(_check_resize, clip, (48, 64)))
 
 
-@pytest.mark.feature("torchcodec.transforms.chain", unsupported=NO_TRANSFORMS)
+@feature("torchcodec.transforms.chain", unsupported=NO_TRANSFORMS)
 def test_chain() -> None:
     """Apply several transforms in order: a centre crop, then a resize."""
     from torchcodec.transforms import CenterCrop, Resize
@@ -48,7 +49,7 @@ def test_chain() -> None:
     assert_frames(frames, interpolate(centre, (32, 48), mode="bilinear"), 2)
 
 
-@pytest.mark.feature("torchcodec.transforms.torchvision", unsupported=NO_TRANSFORMS)
+@feature("torchcodec.transforms.torchvision", unsupported=NO_TRANSFORMS)
 def test_torchvision() -> None:
     """Take torchvision's RandomCrop, and crop where it would with the same seed."""
     v2 = pytest.importorskip("torchvision.transforms.v2", reason="needs torchvision")

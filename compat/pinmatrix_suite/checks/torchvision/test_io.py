@@ -1,7 +1,5 @@
 """torchvision's image and video codecs, against files that another library wrote."""
 
-from __future__ import annotations
-
 import io
 from pathlib import Path
 from typing import Any
@@ -11,6 +9,7 @@ import pytest
 import torch
 import torchvision.io
 
+from pinmatrix_suite.checks.marks import feature, on_both_devices
 from pinmatrix_suite.checks.torch.support import Array, array, assert_equal, pixels
 
 
@@ -32,7 +31,7 @@ def assert_looks_like(image: Any, expected: Array) -> None:
     assert error <= 10, f"a pixel is off by {error:.0f} levels"
 
 
-@pytest.mark.feature("torchvision.io.png")
+@feature("torchvision.io.png")
 def test_png() -> None:
     """Decode PNG exactly, at 8 and 16 bits."""
     colour, deep = pixels(9, 13, 3), pixels(9, 13).astype(np.uint16) * 251
@@ -40,7 +39,7 @@ def test_png() -> None:
     assert_equal(torchvision.io.decode_image(encoded(deep, "png")), deep[None])
 
 
-@pytest.mark.feature("torchvision.io.webp")
+@feature("torchvision.io.webp")
 def test_webp() -> None:
     """Decode lossless WebP exactly."""
     source = pixels(9, 13, 3)
@@ -48,15 +47,7 @@ def test_webp() -> None:
     assert_equal(decoded, source.transpose(2, 0, 1))
 
 
-@pytest.mark.parametrize(
-    "device",
-    [
-        pytest.param("cpu", marks=pytest.mark.feature("torchvision.io.decode_jpeg")),
-        pytest.param(
-            "cuda", marks=[pytest.mark.cuda, pytest.mark.feature("torchvision.cuda.decode_jpeg")]
-        ),
-    ],
-)
+@on_both_devices("torchvision.io.decode_jpeg", "torchvision.cuda.decode_jpeg")
 def test_decode_jpeg(device: str) -> None:
     """Decode JPEG, through nvJPEG on a GPU."""
     data = encoded(gradient(), "jpeg", quality=95, subsampling=0)
@@ -65,15 +56,7 @@ def test_decode_jpeg(device: str) -> None:
     assert_looks_like(decoded.permute(1, 2, 0), gradient())
 
 
-@pytest.mark.parametrize(
-    "device",
-    [
-        pytest.param("cpu", marks=pytest.mark.feature("torchvision.io.encode_jpeg")),
-        pytest.param(
-            "cuda", marks=[pytest.mark.cuda, pytest.mark.feature("torchvision.cuda.encode_jpeg")]
-        ),
-    ],
-)
+@on_both_devices("torchvision.io.encode_jpeg", "torchvision.cuda.encode_jpeg")
 def test_encode_jpeg(device: str) -> None:
     """Encode a JPEG that Pillow reads, through nvJPEG on a GPU."""
     image = torch.tensor(gradient()).permute(2, 0, 1).contiguous().to(device)
@@ -83,7 +66,7 @@ def test_encode_jpeg(device: str) -> None:
     assert_looks_like(np.asarray(pytest.importorskip("PIL.Image").open(file)), gradient())
 
 
-@pytest.mark.feature("torchvision.io.exif_orientation")
+@feature("torchvision.io.exif_orientation")
 def test_exif_orientation() -> None:
     """Turn a photograph as its EXIF orientation says."""
     exif = pytest.importorskip("PIL.Image").Exif()
@@ -93,7 +76,7 @@ def test_exif_orientation() -> None:
     assert_looks_like(decoded.permute(1, 2, 0), np.rot90(gradient(), -1))
 
 
-@pytest.mark.feature("torchvision.io.read_video", unsupported=(AttributeError, "'read_video'"))
+@feature("torchvision.io.read_video", unsupported=(AttributeError, "'read_video'"))
 def test_read_video(tmp_path: Path) -> None:
     """Read a video's frames with read_video."""
     read_video = torchvision.io.read_video

@@ -1,12 +1,10 @@
 """torchvision's compiled operators, and the box arithmetic around them."""
 
-from __future__ import annotations
-
 import numpy as np
-import pytest
 import torch
 from torchvision import ops
 
+from pinmatrix_suite.checks.marks import feature, on_both_devices
 from pinmatrix_suite.checks.torch.support import (
     assert_all_close,
     assert_close,
@@ -26,13 +24,7 @@ def ramp(channels: int = 1) -> torch.Tensor:
     return torch.arange(64.0).reshape(1, 1, 8, 8) + 100 * torch.arange(channels).reshape(-1, 1, 1)
 
 
-@pytest.mark.parametrize(
-    "device",
-    [
-        pytest.param("cpu", marks=pytest.mark.feature("torchvision.ops.nms")),
-        pytest.param("cuda", marks=[pytest.mark.cuda, pytest.mark.feature("torchvision.cuda.nms")]),
-    ],
-)
+@on_both_devices("torchvision.ops.nms", "torchvision.cuda.nms")
 def test_nms(device: str) -> None:
     """Non-maximum suppression, over all boxes and class by class."""
     boxes = torch.tensor(BOXES, device=device)
@@ -43,15 +35,7 @@ def test_nms(device: str) -> None:
     assert_equal(ops.batched_nms(boxes, scores, classes, 0.3), [1, 2, 0], on=device)
 
 
-@pytest.mark.parametrize(
-    "device",
-    [
-        pytest.param("cpu", marks=pytest.mark.feature("torchvision.ops.roi_align")),
-        pytest.param(
-            "cuda", marks=[pytest.mark.cuda, pytest.mark.feature("torchvision.cuda.roi_align")]
-        ),
-    ],
-)
+@on_both_devices("torchvision.ops.roi_align", "torchvision.cuda.roi_align")
 def test_roi_align(device: str) -> None:
     """RoIAlign of a box on the pixel grid is average pooling, forward and backward."""
     image, box = tensor(1, 2, 8, 8), torch.tensor([[0.0, 1, 2, 5, 6]], device=device)
@@ -60,29 +44,21 @@ def test_roi_align(device: str) -> None:
     assert_all_close(results, expected, on=device)
 
 
-@pytest.mark.feature("torchvision.ops.roi_pool")
+@feature("torchvision.ops.roi_pool")
 def test_roi_pool() -> None:
     """RoIPool takes the maximum of each bin."""
     pooled = ops.roi_pool(ramp(), torch.tensor([[0.0, 0, 2, 3, 5]]), 2)
     assert_equal(pooled, [[[[25, 27], [41, 43]]]])
 
 
-@pytest.mark.feature("torchvision.ops.ps_roi_align")
+@feature("torchvision.ops.ps_roi_align")
 def test_ps_roi_align() -> None:
     """Position-sensitive RoIAlign reads each bin from a channel of its own."""
     pooled = ops.ps_roi_align(ramp(4), torch.tensor([[0.0, 1, 2, 5, 6]]), 2)
     assert_close(pooled, [[[[21.5, 123.5], [237.5, 339.5]]]])
 
 
-@pytest.mark.parametrize(
-    "device",
-    [
-        pytest.param("cpu", marks=pytest.mark.feature("torchvision.ops.deform_conv")),
-        pytest.param(
-            "cuda", marks=[pytest.mark.cuda, pytest.mark.feature("torchvision.cuda.deform_conv")]
-        ),
-    ],
-)
+@on_both_devices("torchvision.ops.deform_conv", "torchvision.cuda.deform_conv")
 def test_deform_conv(device: str) -> None:
     """A deformable convolution with every tap one pixel down convolves the shifted image."""
     inputs = coarse(1, 2, 6, 6), coarse(3, 2, 3, 3, seed=1)
@@ -95,28 +71,18 @@ def test_deform_conv(device: str) -> None:
     assert_all_close(results, expected, 1e-4, on=device)
 
 
-@pytest.mark.feature("torchvision.ops.box_iou")
+@feature("torchvision.ops.box_iou")
 def test_box_iou() -> None:
     """The overlap of upright boxes."""
     boxes = torch.tensor(BOXES)
     assert_close(ops.box_iou(boxes[::2], boxes[1::2]), np.diag([81 / 119, 1 / 3]))
 
 
-@pytest.mark.parametrize(
-    "device",
-    [
-        pytest.param(
-            "cpu",
-            marks=pytest.mark.feature("torchvision.ops.rotated_box_iou", unsupported=UPRIGHT_ONLY),
-        ),
-        pytest.param(
-            "cuda",
-            marks=[
-                pytest.mark.cuda,
-                pytest.mark.feature("torchvision.cuda.rotated_box_iou", unsupported=UPRIGHT_ONLY),
-            ],
-        ),
-    ],
+@on_both_devices(
+    "torchvision.ops.rotated_box_iou",
+    "torchvision.cuda.rotated_box_iou",
+    cpu_refusal=UPRIGHT_ONLY,
+    cuda_refusal=UPRIGHT_ONLY,
 )
 def test_rotated_box_iou(device: str) -> None:
     """The overlap of a square with itself turned by 45 degrees."""
@@ -124,9 +90,7 @@ def test_rotated_box_iou(device: str) -> None:
     assert_close(ops.box_iou(square, turned, fmt="cxcywhr"), [[0.5**0.5]], 1e-4, on=device)
 
 
-@pytest.mark.feature(
-    "torchvision.ops.empty_mask_to_box", unsupported=(RuntimeError, "input.numel() == 0")
-)
+@feature("torchvision.ops.empty_mask_to_box", unsupported=(RuntimeError, "input.numel() == 0"))
 def test_empty_mask_to_box() -> None:
     """masks_to_boxes takes a batch in which one mask is empty, as after a crop."""
     masks = torch.zeros(2, 6, 6, dtype=torch.bool)

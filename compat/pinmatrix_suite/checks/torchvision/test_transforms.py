@@ -1,13 +1,12 @@
 """torchvision's transforms."""
 
-from __future__ import annotations
-
 import numpy as np
 import pytest
 import torch
 from torchvision import transforms, tv_tensors
 from torchvision.transforms import InterpolationMode, v2
 
+from pinmatrix_suite.checks.marks import feature, on_both_devices
 from pinmatrix_suite.checks.torch.support import (
     NO_SCRIPT,
     Function,
@@ -42,25 +41,11 @@ def assert_like_eager(scripted: Function, eager: Function, channels: int, device
         assert error.mean() < 0.05, f"off by {error.mean():.2f} levels on average"
 
 
-@pytest.mark.parametrize(
-    "device",
-    [
-        pytest.param(
-            "cpu",
-            marks=pytest.mark.feature(
-                "torchvision.transforms.scripted_color_jitter", unsupported=NO_SCRIPT
-            ),
-        ),
-        pytest.param(
-            "cuda",
-            marks=[
-                pytest.mark.cuda,
-                pytest.mark.feature(
-                    "torchvision.cuda.scripted_color_jitter", unsupported=NO_SCRIPT
-                ),
-            ],
-        ),
-    ],
+@on_both_devices(
+    "torchvision.transforms.scripted_color_jitter",
+    "torchvision.cuda.scripted_color_jitter",
+    cpu_refusal=NO_SCRIPT,
+    cuda_refusal=NO_SCRIPT,
 )
 def test_scripted_color_jitter(device: str) -> None:
     """One scripted ColorJitter equals eager on batches of 3, 1, 3 and 1 channels in turn."""
@@ -76,7 +61,7 @@ def test_scripted_color_jitter(device: str) -> None:
     assert_ran("fused_", names)
 
 
-@pytest.mark.feature("torchvision.transforms.normalize")
+@feature("torchvision.transforms.normalize")
 def test_normalize() -> None:
     """Turn a uint8 array into a scaled and normalized float image."""
     source, mean, deviation = pixels(5, 7, 3), [0.5, 0.4, 0.3], [0.2, 0.3, 0.4]
@@ -84,7 +69,7 @@ def test_normalize() -> None:
     assert_close(v2.Compose(steps)(source), ((source / 255 - mean) / deviation).transpose(2, 0, 1))
 
 
-@pytest.mark.feature("torchvision.transforms.resize_like_pillow")
+@feature("torchvision.transforms.resize_like_pillow")
 def test_resize_like_pillow() -> None:
     """Resizing a uint8 tensor gives Pillow's pixels, to within a level."""
     image = pytest.importorskip("PIL.Image")
@@ -94,7 +79,7 @@ def test_resize_like_pillow() -> None:
     assert abs(array(resized.permute(1, 2, 0)) - array(expected)).max() <= 1
 
 
-@pytest.mark.feature(
+@feature(
     "torchvision.transforms.interpolation_by_name",
     unsupported=(ValueError, "should be an `InterpolationMode`"),
 )
@@ -105,7 +90,7 @@ def test_interpolation_by_name() -> None:
     assert_equal(resized, source[:, ::2, ::2])
 
 
-@pytest.mark.feature("torchvision.transforms.mask_interpolation")
+@feature("torchvision.transforms.mask_interpolation")
 def test_mask_interpolation(record_value: RecordValue) -> None:
     """Which pixels a mask keeps when it is resized with NEAREST_EXACT."""
     source = torch.arange(36, dtype=torch.uint8).reshape(1, 6, 6)
@@ -117,7 +102,7 @@ def test_mask_interpolation(record_value: RecordValue) -> None:
     record_value("nearest-exact" if follows else "nearest")
 
 
-@pytest.mark.feature("torchvision.transforms.boxes_follow_image")
+@feature("torchvision.transforms.boxes_follow_image")
 def test_boxes_follow_image() -> None:
     """Boxes and key points follow their image through a flip and a resize."""
     source = pixels(3, 10, 20)
@@ -130,7 +115,7 @@ def test_boxes_follow_image() -> None:
     assert_equal(points, [[30, 6]])
 
 
-@pytest.mark.feature("torchvision.transforms.integer_box_rounding")
+@feature("torchvision.transforms.integer_box_rounding")
 def test_integer_box_rounding(record_value: RecordValue) -> None:
     """The corners of an integer box of odd size, at the edge and inside, given by its centre."""
     centred = torch.tensor([[1, 1, 3, 3], [10, 10, 5, 5]])
