@@ -27,7 +27,7 @@ SUITE_ROOT = Path(__file__).resolve().parents[1]
 CHECKS = SUITE_ROOT / "checks"
 _LARGEST_SOURCE = 10_000_000
 _COMPUTED = "__computed__"  # Stands for `*` where an id must be well-formed.
-_TWINS = ("on_both_devices", "on_both_providers")  # See `twins` in checks/marks.py.
+_TWINS = ("on_both_devices", "on_both_providers")  # See checks/marks.py.
 # The filters for warnings belong to the whole process.
 _PARSING = threading.Lock()
 

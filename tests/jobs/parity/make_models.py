@@ -6,7 +6,8 @@ import numpy as np
 import onnx
 import onnxruntime as ort
 
-from pinmatrix_suite.checks.onnxruntime.models import proto, sample
+from pinmatrix_suite.checks.onnxruntime.arrays import sample
+from pinmatrix_suite.checks.onnxruntime.models import proto
 
 NEGATE = "(float[3] x) => (float[3] y) {y = Neg(x)}"
 LINEAR = "(float[N,64] x) => (float[N,32] y) {y = MatMul(x, w)}"

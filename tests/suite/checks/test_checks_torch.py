@@ -105,7 +105,7 @@ def test_a_wrong_answer_is_broken(feature, sound, spoilt):
 def test_the_logic_behind_cuda_verdicts(in_group):
     code = """
         import pytest, torch
-        from pinmatrix_suite.checks.torch.support import assert_close
+        from pinmatrix_suite.checks.torch.asserts import assert_close
         from pinmatrix_suite.checks.torch.test_cuda import has_kernels, precision
 
         for actual, expected, on, complaint in [

@@ -204,7 +204,7 @@ def test_device_ignored(monkeypatch):
 
 @pytest.mark.pins
 def test_the_cuda_checks_run_on_the_cpu_but_never_count_it_as_the_gpu(in_group, tmp_path):
-    source = re.sub(r".*pytest\.mark\.cuda.*\n", "", (FOLDER / "test_cuda.py").read_text())
+    source = re.sub(r"(pytestmark = |@)cuda.*\n", "", (FOLDER / "test_cuda.py").read_text())
     # Only the default back end has a CPU decoder.
     source = re.sub(r'"cuda(:1)?"', '"cpu"', source).replace('"ffmpeg"', '"nvdec"')
     (tmp_path / "test_twins.py").write_text(source + DEVICE_TESTS)

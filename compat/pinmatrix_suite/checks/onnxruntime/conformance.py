@@ -18,27 +18,23 @@ from onnx.backend.test.loader import load_model_tests
 from pinmatrix_suite.tasks.parity import sessions, tensors
 
 # A runtime that differs from these cases is not at fault.
-_NO_EVIDENCE = re.compile(
-    "|".join(
-        (
-            # They hold the operator's definition in terms of others, and not the operator.
-            r"_expanded",
-            # Their answer is one draw from NumPy's generator.
-            r"^test_(bernoulli|random|multinomial|training_dropout(?!_zero_ratio))",
-            # They cast floats that are out of range, which ONNX leaves undefined.
-            r"^test_cast(like)?_FLOAT(16)?_to_U?INT[24]$",
-            # They fix the digits of a float as text, which ONNX leaves open.
-            r"^test_cast(like)?_FLOAT_to_STRING$",
-            # Some onnx releases expect int8 to wrap where the specification saturates.
-            r"^test_qlinearmatmul_.D_int8",
-            # onnx releases disagree on which stage modes 1 and 2 of this debugging output show.
-            r"^test_attention_.*_qk_matmul_(bias|softcap)",
-            # They divide by a fractional output length, where the specification has the whole one.
-            r"^test_resize_downsample_scales_(cubic|linear)_align_corners$",
-            # Its indices count through another shape than the output's.
-            r"^test_maxunpool_export_with_output_shape$",
-        )
-    )
+_NO_EVIDENCE = (
+    # They hold the operator's definition in terms of others, and not the operator.
+    r"_expanded",
+    # Their answer is one draw from NumPy's generator.
+    r"^test_(bernoulli|random|multinomial|training_dropout(?!_zero_ratio))",
+    # They cast floats that are out of range, which ONNX leaves undefined.
+    r"^test_cast(like)?_FLOAT(16)?_to_U?INT[24]$",
+    # They fix the digits of a float as text, which ONNX leaves open.
+    r"^test_cast(like)?_FLOAT_to_STRING$",
+    # Some onnx releases expect int8 to wrap where the specification saturates.
+    r"^test_qlinearmatmul_.D_int8",
+    # onnx releases disagree on which stage modes 1 and 2 of this debugging output show.
+    r"^test_attention_.*_qk_matmul_(bias|softcap)",
+    # They divide by a fractional output length, where the specification has the whole one.
+    r"^test_resize_downsample_scales_(cubic|linear)_align_corners$",
+    # Its indices count through another shape than the output's.
+    r"^test_maxunpool_export_with_output_shape$",
 )
 # The cases' own 1e-7 is below the rounding of a float32 sum, which differs between processors.
 _ABSOLUTE = 1e-5
@@ -80,7 +76,7 @@ class Case:
 def by_operator() -> dict[str, list[Case]]:
     cases: dict[str, list[Case]] = {}
     for source in sorted(load_model_tests(kind="node"), key=lambda each: each.name):
-        if not _NO_EVIDENCE.search(source.name):
+        if not any(re.search(pattern, source.name) for pattern in _NO_EVIDENCE):
             case = Case(source.model or onnx.load(Path(source.model_dir, "model.onnx")), source)
             if _is_readable(case.model.graph):
                 cases.setdefault(case.operator, []).append(case)

@@ -1,21 +1,16 @@
 """Builds the checks' models from ONNX's text syntax, and runs them where they were asked to run."""
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
-import numpy as np
 import pytest
 
-from pinmatrix_suite.checks.marks import twins
 from pinmatrix_suite.tasks.parity import sessions
-from pinmatrix_suite.tasks.parity.sessions import CPU, CUDA, Session
+from pinmatrix_suite.tasks.parity.sessions import CPU, Session
 from pinmatrix_suite.tasks.parity.tensors import Array
 
 # What the runtime says when a provider has no kernel for an operator's version or types.
 NO_KERNEL = ("NotImplemented", "Could not find an implementation")
-
-on_both_providers = partial(twins, "provider", (CPU, CUDA))
 
 
 def onnx_package() -> Any:
@@ -35,15 +30,6 @@ def build(graph: str, **arguments: Any) -> bytes:
     return bytes(proto(graph, **arguments).SerializeToString())
 
 
-def sample(*shape: int, dtype: Any = np.float32, seed: int = 0) -> Array:
-    """RandomState's stream is frozen, so these are the same under every NumPy."""
-    return np.random.RandomState([seed, *shape]).standard_normal(shape).astype(dtype)
-
-
-def integers(*shape: int, low: int, high: int, dtype: Any = np.int64, seed: int = 0) -> Array:
-    return np.random.RandomState([seed, *shape]).randint(low, high + 1, shape).astype(dtype)
-
-
 def require_placed(session: Session, provider: str) -> None:
     """Makes a node that the runtime handed to the CPU a failure of the provider."""
     placed = session.placement()
@@ -59,12 +45,3 @@ def run(model: Any, feeds: Mapping[str, Any], provider: str = CPU, **arguments: 
     [output] = session.run(feeds)
     require_placed(session, provider)
     return output
-
-
-def assert_close(actual: Array, expected: Array, tolerance: float = 1e-4) -> None:
-    assert actual.shape == expected.shape, f"shape {actual.shape}, not {expected.shape}"
-    np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance)
-
-
-def assert_same(actual: Array, expected: Array) -> None:
-    np.testing.assert_array_equal(actual, expected, strict=True)

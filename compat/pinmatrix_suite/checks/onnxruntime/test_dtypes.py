@@ -2,18 +2,10 @@
 
 import numpy as np
 
-from pinmatrix_suite.checks.marks import feature
+from pinmatrix_suite.checks.marks import feature, on_both_providers
 from pinmatrix_suite.checks.onnxruntime import reference
-from pinmatrix_suite.checks.onnxruntime.models import (
-    NO_KERNEL,
-    assert_close,
-    assert_same,
-    build,
-    integers,
-    on_both_providers,
-    run,
-    sample,
-)
+from pinmatrix_suite.checks.onnxruntime.arrays import assert_close, assert_same, integers, sample
+from pinmatrix_suite.checks.onnxruntime.models import NO_KERNEL, build, run
 
 
 @on_both_providers("onnxruntime.dtypes.float16", "onnxruntime.cuda.float16")

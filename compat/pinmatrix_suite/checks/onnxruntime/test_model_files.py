@@ -6,18 +6,15 @@ from pathlib import Path
 import numpy as np
 import onnxruntime as ort
 
-from pinmatrix_suite.checks.marks import feature
+from pinmatrix_suite.checks.marks import feature, on_both_providers
 from pinmatrix_suite.checks.onnxruntime import reference
+from pinmatrix_suite.checks.onnxruntime.arrays import assert_close, assert_same, sample
 from pinmatrix_suite.checks.onnxruntime.models import (
-    assert_close,
-    assert_same,
     build,
-    on_both_providers,
     onnx_package,
     proto,
     require_placed,
     run,
-    sample,
 )
 from pinmatrix_suite.plugin.recording import RecordValue
 from pinmatrix_suite.tasks.parity import sessions
@@ -26,6 +23,7 @@ NEGATE = "(float[3] x) => (float[3] y) {y = Neg(x)}"
 LINEAR = "(float[2,64] x) => (float[2,32] y) {y = MatMul(x, w)}"
 IR_TOO_NEW = "Unsupported model IR version"
 OPSET_TOO_NEW = "official support for domain"
+TOO_NEW_TO_LOAD = [(Exception, IR_TOO_NEW), (Exception, OPSET_TOO_NEW)]
 
 
 def check_negates(model: bytes) -> None:
@@ -56,10 +54,7 @@ def test_newest_opset(record_value: RecordValue) -> None:
     record_value(newest(13, OPSET_TOO_NEW, lambda version: build(NEGATE, opset=version)))
 
 
-@feature(
-    "onnxruntime.model.onnx_defaults",
-    unsupported=[(Exception, IR_TOO_NEW), (Exception, OPSET_TOO_NEW)],
-)
+@feature("onnxruntime.model.onnx_defaults", unsupported=TOO_NEW_TO_LOAD)
 def test_onnx_defaults() -> None:
     """Load a model with the default versions of the group's onnx package."""
     check_negates(onnx_package().helper.make_model(proto(NEGATE).graph).SerializeToString())

@@ -2,18 +2,14 @@
 
 import numpy as np
 
-from pinmatrix_suite.checks.marks import cuda, feature
+from pinmatrix_suite.checks.marks import cuda, feature, on_both_providers
 from pinmatrix_suite.checks.onnxruntime import reference
-from pinmatrix_suite.checks.onnxruntime.models import (
-    assert_close,
-    assert_same,
-    build,
-    integers,
-    on_both_providers,
-    run,
-    sample,
-)
+from pinmatrix_suite.checks.onnxruntime.arrays import assert_close, assert_same, integers, sample
+from pinmatrix_suite.checks.onnxruntime.models import build, run
 from pinmatrix_suite.tasks.parity.sessions import CPU, CUDA
+
+NO_INT32_SCATTER = (Exception, "not implemented for ScatterND operator")
+NO_FLOAT16_SCATTER = (Exception, "MLFloat16 data type is not supported with ScatterND")
 
 
 def check_conv(provider: str, **provider_options: str) -> None:
@@ -74,19 +70,13 @@ def test_int32_scatter() -> None:
 
 
 @cuda
-@feature(
-    "onnxruntime.cuda.int32_scatter_nd",
-    unsupported=(Exception, "not implemented for ScatterND operator"),
-)
+@feature("onnxruntime.cuda.int32_scatter_nd", unsupported=NO_INT32_SCATTER)
 def test_int32_scatter_on_cuda() -> None:
     """Add int32 rows with ScatterND, one of them twice."""
     check_scatter_add("int32", np.int32, CUDA)
 
 
-@feature(
-    "onnxruntime.ops.float16_scatter_nd",
-    unsupported=(Exception, "MLFloat16 data type is not supported with ScatterND"),
-)
+@feature("onnxruntime.ops.float16_scatter_nd", unsupported=NO_FLOAT16_SCATTER)
 def test_float16_scatter() -> None:
     """Add float16 rows with ScatterND."""
     check_scatter_add("float16", np.float16, CPU)

@@ -4,15 +4,10 @@ import math
 
 import numpy as np
 
-from pinmatrix_suite.checks.marks import feature
+from pinmatrix_suite.checks.marks import feature, on_both_providers
 from pinmatrix_suite.checks.onnxruntime import reference
-from pinmatrix_suite.checks.onnxruntime.models import (
-    assert_close,
-    build,
-    on_both_providers,
-    run,
-    sample,
-)
+from pinmatrix_suite.checks.onnxruntime.arrays import assert_close, sample
+from pinmatrix_suite.checks.onnxruntime.models import build, run
 from pinmatrix_suite.tasks.parity.sessions import CPU
 from pinmatrix_suite.tasks.parity.tensors import Array
 

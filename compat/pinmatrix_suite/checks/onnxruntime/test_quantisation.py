@@ -11,17 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from pinmatrix_suite.checks.marks import feature
+from pinmatrix_suite.checks.marks import feature, on_both_providers
 from pinmatrix_suite.checks.onnxruntime import reference
-from pinmatrix_suite.checks.onnxruntime.models import (
-    assert_close,
-    build,
-    integers,
-    on_both_providers,
-    onnx_package,
-    run,
-    sample,
-)
+from pinmatrix_suite.checks.onnxruntime.arrays import assert_close, integers, sample
+from pinmatrix_suite.checks.onnxruntime.models import build, onnx_package, run
 from pinmatrix_suite.tasks.parity.tensors import Array
 
 

@@ -6,14 +6,9 @@ from typing import Any
 import numpy as np
 import onnxruntime as ort
 
-from pinmatrix_suite.checks.marks import cuda, feature
-from pinmatrix_suite.checks.onnxruntime.models import (
-    assert_close,
-    build,
-    on_both_providers,
-    require_placed,
-    sample,
-)
+from pinmatrix_suite.checks.marks import cuda, feature, on_both_providers
+from pinmatrix_suite.checks.onnxruntime.arrays import assert_close, sample
+from pinmatrix_suite.checks.onnxruntime.models import build, require_placed
 from pinmatrix_suite.tasks.parity import sessions
 from pinmatrix_suite.tasks.parity.sessions import CPU, CUDA, Session
 from pinmatrix_suite.tasks.parity.tensors import Array

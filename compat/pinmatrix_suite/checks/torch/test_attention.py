@@ -8,16 +8,9 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
 
 from pinmatrix_suite.checks.marks import cuda, feature, on_both_devices
-from pinmatrix_suite.checks.torch.support import (
-    Function,
-    assert_all_close,
-    assert_close,
-    assert_ran,
-    coarse,
-    differentiate,
-    inductor,
-    operators_run,
-)
+from pinmatrix_suite.checks.torch.asserts import assert_all_close, assert_close, differentiate
+from pinmatrix_suite.checks.torch.data import Function, coarse
+from pinmatrix_suite.checks.torch.kernels import assert_ran, inductor, operators_run
 
 LENGTH = 128
 # How far each key lies behind each query.

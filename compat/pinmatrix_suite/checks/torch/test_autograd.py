@@ -8,15 +8,8 @@ import torch
 from torch.utils.checkpoint import checkpoint
 
 from pinmatrix_suite.checks.marks import feature
-from pinmatrix_suite.checks.torch.support import (
-    Function,
-    array,
-    assert_all_close,
-    assert_close,
-    differentiate,
-    seeded,
-    tensor,
-)
+from pinmatrix_suite.checks.torch.asserts import assert_all_close, assert_close, differentiate
+from pinmatrix_suite.checks.torch.data import Function, array, seeded, tensor
 from pinmatrix_suite.plugin.recording import RecordValue
 
 

@@ -10,16 +10,9 @@ import pytest
 import torch
 
 from pinmatrix_suite.checks.marks import feature
-from pinmatrix_suite.checks.torch.support import (
-    array,
-    assert_all_close,
-    assert_close,
-    assert_ran,
-    differentiate,
-    operators_run,
-    perceptron,
-    tensor,
-)
+from pinmatrix_suite.checks.torch.asserts import assert_all_close, assert_close, differentiate
+from pinmatrix_suite.checks.torch.data import array, perceptron, tensor
+from pinmatrix_suite.checks.torch.kernels import assert_ran, operators_run
 
 
 class Backend:

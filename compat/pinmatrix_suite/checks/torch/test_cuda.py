@@ -10,20 +10,14 @@ import pytest
 import torch
 
 from pinmatrix_suite.checks.marks import cuda, feature
-from pinmatrix_suite.checks.torch.support import (
-    array,
-    assert_close,
-    assert_equal,
-    perceptron,
-    perceptron_in_numpy,
-    sample,
-    tensor,
-)
+from pinmatrix_suite.checks.torch.asserts import assert_close, assert_equal, perceptron_in_numpy
+from pinmatrix_suite.checks.torch.data import array, perceptron, sample, tensor
 from pinmatrix_suite.plugin.recording import RecordValue
 
 # float32 holds this number. TF32 rounds it to 1.
 JUST_OVER_ONE = 1 + 2**-12
 
+pytestmark = cuda
 needs_tf32 = pytest.mark.needs_machine(
     "no NVIDIA_TF32_OVERRIDE, which overrules torch", "NVIDIA_TF32_OVERRIDE" not in os.environ
 )
@@ -66,7 +60,6 @@ def precision(operation: str, device: str = "cuda") -> str:
     return "tf32" if rounded else "float32"
 
 
-@cuda
 @feature("torch.cuda.architecture")
 def test_architecture(record_value: RecordValue) -> None:
     """The build has kernels for this GPU; the value lists its architectures."""
@@ -106,7 +99,6 @@ def test_fp32_precision() -> None:
         assert precision("convolution") == "float32"
 
 
-@cuda
 @feature("torch.cuda.graph")
 def test_graph() -> None:
     """Capture a model in a CUDA graph, and replay it on new input."""
@@ -123,7 +115,6 @@ def test_graph() -> None:
         assert_close(output, perceptron_in_numpy(x), 5e-3, on="cuda")
 
 
-@cuda
 @feature("torch.cuda.streams")
 def test_streams() -> None:
     """Copy from pinned memory on a side stream, and wait for it by an event."""
@@ -136,7 +127,6 @@ def test_streams() -> None:
     assert_equal(doubled, array(source) * 2, on="cuda")
 
 
-@cuda
 @feature("torch.cuda.out_of_memory")
 def test_out_of_memory() -> None:
     """An allocation that cannot fit raises OutOfMemoryError, and the GPU works afterwards."""

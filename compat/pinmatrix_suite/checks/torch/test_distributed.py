@@ -15,6 +15,8 @@ from pinmatrix_suite.checks.marks import cuda, feature
 from pinmatrix_suite.ranks import Ranks
 
 NO_NCCL = (RuntimeError, "doesn't have NCCL built in")
+NO_FSDP = (ImportError, "cannot import name 'fully_shard'")
+NO_AVERAGE = (RuntimeError, "Cannot use ReduceOp.AVG with Gloo")
 
 
 def _device() -> torch.device:
@@ -142,9 +144,7 @@ def test_all_reduce(ranks: Ranks) -> None:
     ranks(_reductions, 3)
 
 
-@feature(
-    "torch.distributed.average", unsupported=(RuntimeError, "Cannot use ReduceOp.AVG with Gloo")
-)
+@feature("torch.distributed.average", unsupported=NO_AVERAGE)
 def test_average(ranks: Ranks) -> None:
     """Average across gloo ranks with ReduceOp.AVG."""
     ranks(_average, 3)
@@ -186,7 +186,7 @@ def test_ddp(ranks: Ranks) -> None:
     ranks(_ddp, 2)
 
 
-@feature("torch.distributed.fsdp", unsupported=(ImportError, "cannot import name 'fully_shard'"))
+@feature("torch.distributed.fsdp", unsupported=NO_FSDP)
 def test_fsdp(ranks: Ranks, tmp_path: Path) -> None:
     """`fully_shard` on gloo gives one process's gradients, and its checkpoint loads unsharded."""
     ranks(_fsdp, 2, tmp_path)
@@ -227,9 +227,7 @@ def test_nccl_ddp(ranks: Ranks) -> None:
 
 
 @cuda(gpus=2)
-@feature(
-    "torch.cuda.nccl.fsdp", unsupported=[NO_NCCL, (ImportError, "cannot import name 'fully_shard'")]
-)
+@feature("torch.cuda.nccl.fsdp", unsupported=[NO_NCCL, NO_FSDP])
 def test_nccl_fsdp(ranks: Ranks, tmp_path: Path) -> None:
     """`fully_shard` on two GPUs gives one process's gradients, and its checkpoint loads."""
     ranks(_fsdp, 2, tmp_path)

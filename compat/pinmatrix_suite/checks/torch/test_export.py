@@ -7,13 +7,8 @@ import pytest
 import torch
 
 from pinmatrix_suite.checks.marks import feature
-from pinmatrix_suite.checks.torch.support import (
-    assert_close,
-    perceptron,
-    perceptron_in_numpy,
-    sample,
-    tensor,
-)
+from pinmatrix_suite.checks.torch.asserts import assert_close, perceptron_in_numpy
+from pinmatrix_suite.checks.torch.data import perceptron, sample, tensor
 from pinmatrix_suite.plugin.recording import RecordValue
 
 

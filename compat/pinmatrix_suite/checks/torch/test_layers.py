@@ -10,17 +10,11 @@ from torch import nn
 from torch.nn import functional
 
 from pinmatrix_suite.checks.marks import feature, on_both_devices
-from pinmatrix_suite.checks.torch.support import (
-    array,
-    assert_all_close,
-    assert_close,
-    assert_ran,
-    coarse,
-    differentiate,
-    filled,
-    operators_run,
-    tensor,
-)
+from pinmatrix_suite.checks.torch.asserts import assert_all_close, assert_close, differentiate
+from pinmatrix_suite.checks.torch.data import array, coarse, filled, tensor
+from pinmatrix_suite.checks.torch.kernels import assert_ran, operators_run
+
+NO_LANCZOS = (ValueError, "restricted to bilinear and bicubic")
 
 
 def standardized(x: Any, axis: int | tuple[int, ...]) -> Any:
@@ -122,12 +116,7 @@ def test_lp_pool_infinity() -> None:
     [
         pytest.param("bilinear", 1, marks=feature("torch.nn.antialias_bilinear")),
         pytest.param(
-            "lanczos",
-            3,
-            marks=feature(
-                "torch.nn.antialias_lanczos",
-                unsupported=(ValueError, "restricted to bilinear and bicubic"),
-            ),
+            "lanczos", 3, marks=feature("torch.nn.antialias_lanczos", unsupported=NO_LANCZOS)
         ),
     ],
 )

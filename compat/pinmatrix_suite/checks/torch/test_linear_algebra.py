@@ -6,7 +6,8 @@ import numpy as np
 import torch
 
 from pinmatrix_suite.checks.marks import feature, on_both_devices
-from pinmatrix_suite.checks.torch.support import array, assert_close, coarse, tensor
+from pinmatrix_suite.checks.torch.asserts import assert_close
+from pinmatrix_suite.checks.torch.data import array, coarse, tensor
 
 
 def positive_definite() -> torch.Tensor:

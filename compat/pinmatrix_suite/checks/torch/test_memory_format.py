@@ -6,19 +6,10 @@ import numpy as np
 import torch
 from torch import nn
 
-from pinmatrix_suite.checks.marks import feature, on_both_devices
-from pinmatrix_suite.checks.torch.support import (
-    NO_SCRIPT,
-    array,
-    assert_close,
-    assert_ran,
-    filled,
-    fusing_on_cpu,
-    inductor,
-    operators_run,
-    seeded,
-    tensor,
-)
+from pinmatrix_suite.checks.marks import NO_SCRIPT, feature, on_both_devices
+from pinmatrix_suite.checks.torch.asserts import assert_close
+from pinmatrix_suite.checks.torch.data import array, filled, seeded, tensor
+from pinmatrix_suite.checks.torch.kernels import assert_ran, fusing_on_cpu, inductor, operators_run
 from pinmatrix_suite.plugin.recording import RecordValue
 
 
@@ -47,12 +38,7 @@ def test_eager() -> None:
         assert_close(x, expected, 1e-4)
 
 
-@on_both_devices(
-    "torch.memory_format.fuser",
-    "torch.cuda.memory_format.fuser",
-    cpu_refusal=NO_SCRIPT,
-    cuda_refusal=NO_SCRIPT,
-)
+@on_both_devices("torch.memory_format.fuser", "torch.cuda.memory_format.fuser", refusal=NO_SCRIPT)
 def test_fuser(device: str) -> None:
     """A kernel fused by TorchScript keeps channels-last strides and eager's values."""
     # A copy, because torch.jit.script keeps a function's optimized graph for the whole process.

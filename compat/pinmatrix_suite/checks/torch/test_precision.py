@@ -6,16 +6,11 @@ import torch
 from torch.nn import functional
 
 from pinmatrix_suite.checks.marks import cuda, feature, on_both_devices
-from pinmatrix_suite.checks.torch.support import (
-    array,
-    assert_close,
-    assert_equal,
-    coarse,
-    perceptron,
-    perceptron_in_numpy,
-    tensor,
-)
+from pinmatrix_suite.checks.torch.asserts import assert_close, assert_equal, perceptron_in_numpy
+from pinmatrix_suite.checks.torch.data import array, coarse, perceptron, tensor
 from pinmatrix_suite.plugin.recording import RecordValue
+
+NO_SCALED_MM = (NotImplementedError, "Could not run 'aten::_scaled_mm_v2'")
 
 
 @pytest.mark.parametrize(
@@ -26,16 +21,9 @@ from pinmatrix_suite.plugin.recording import RecordValue
         pytest.param(
             "cuda",
             "bfloat16",
-            marks=[
-                cuda(capability=8.0),
-                feature("torch.cuda.autocast.bfloat16"),
-            ],
+            marks=[cuda(capability=8.0), feature("torch.cuda.autocast.bfloat16")],
         ),
-        pytest.param(
-            "cuda",
-            "float16",
-            marks=[cuda, feature("torch.cuda.autocast.float16")],
-        ),
+        pytest.param("cuda", "float16", marks=[cuda, feature("torch.cuda.autocast.float16")]),
     ],
 )
 def test_autocast(device: str, name: str) -> None:
@@ -96,7 +84,7 @@ def test_float8_overflow(device: str, record_value: RecordValue) -> None:
     "torch.dtype.float8_matmul",
     "torch.cuda.float8_matmul",
     capability=8.9,
-    cpu_refusal=(NotImplementedError, "Could not run 'aten::_scaled_mm_v2'"),
+    cpu_refusal=NO_SCALED_MM,
 )
 def test_float8_matmul(device: str) -> None:
     """Multiply float8 matrices that have one scale each."""

@@ -4,13 +4,8 @@ import numpy as np
 import torch
 
 from pinmatrix_suite.checks.marks import feature, on_both_devices
-from pinmatrix_suite.checks.torch.support import (
-    Function,
-    array,
-    assert_close,
-    assert_equal,
-    seeded,
-)
+from pinmatrix_suite.checks.torch.asserts import assert_close, assert_equal
+from pinmatrix_suite.checks.torch.data import Function, array, seeded
 from pinmatrix_suite.plugin.recording import RecordValue
 
 COUNT = 4096

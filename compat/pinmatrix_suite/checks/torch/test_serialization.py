@@ -9,15 +9,8 @@ import pytest
 import torch
 
 from pinmatrix_suite.checks.marks import feature, on_both_devices
-from pinmatrix_suite.checks.torch.support import (
-    assert_close,
-    assert_equal,
-    coarse,
-    perceptron,
-    perceptron_in_numpy,
-    sample,
-    tensor,
-)
+from pinmatrix_suite.checks.torch.asserts import assert_close, assert_equal, perceptron_in_numpy
+from pinmatrix_suite.checks.torch.data import coarse, perceptron, sample, tensor
 
 
 @pytest.fixture

@@ -4,7 +4,8 @@ import numpy as np
 import torch
 
 from pinmatrix_suite.checks.marks import feature, on_both_devices
-from pinmatrix_suite.checks.torch.support import array, assert_close, assert_equal, sample, tensor
+from pinmatrix_suite.checks.torch.asserts import assert_close, assert_equal
+from pinmatrix_suite.checks.torch.data import array, sample, tensor
 from pinmatrix_suite.plugin.recording import RecordValue
 
 

@@ -8,15 +8,9 @@ from pathlib import Path
 import pytest
 import torch
 
-from pinmatrix_suite.checks.marks import feature, no_attribute
-from pinmatrix_suite.checks.torch.support import (
-    NO_SCRIPT,
-    assert_close,
-    assert_equal,
-    perceptron,
-    perceptron_in_numpy,
-    tensor,
-)
+from pinmatrix_suite.checks.marks import NO_SCRIPT, feature, no_attribute
+from pinmatrix_suite.checks.torch.asserts import assert_close, assert_equal, perceptron_in_numpy
+from pinmatrix_suite.checks.torch.data import perceptron, tensor
 
 SCALAR_TYPES = {torch.float32: "Float", torch.float64: "Double", torch.float16: "Half"}
 

@@ -9,7 +9,8 @@ from torch.optim import lr_scheduler
 from torch.utils.data import DataLoader, Subset, TensorDataset
 
 from pinmatrix_suite.checks.marks import feature, on_both_devices
-from pinmatrix_suite.checks.torch.support import array, assert_close, assert_equal, sample, tensor
+from pinmatrix_suite.checks.torch.asserts import assert_close, assert_equal
+from pinmatrix_suite.checks.torch.data import array, sample, tensor
 
 SHAPE = 4, 6
 

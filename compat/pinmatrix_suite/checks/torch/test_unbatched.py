@@ -8,15 +8,8 @@ import torch
 from torch import nn
 
 from pinmatrix_suite.checks.marks import feature, on_both_devices
-from pinmatrix_suite.checks.torch.support import (
-    Function,
-    array,
-    assert_all_close,
-    assert_equal,
-    differentiate,
-    filled,
-    tensor,
-)
+from pinmatrix_suite.checks.torch.asserts import assert_all_close, assert_equal, differentiate
+from pinmatrix_suite.checks.torch.data import Function, array, filled, tensor
 
 RANKS = 1, 2, 3
 NUMPY_MODES: dict[str, dict[str, Any]] = {

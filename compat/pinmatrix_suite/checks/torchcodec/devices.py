@@ -16,10 +16,7 @@ from pinmatrix_suite.plugin import needs_machine
 CPU_ONLY = (RuntimeError, "this torchcodec wheel is CPU-only")
 NO_OUTPUT_DTYPE = no_keyword("output_dtype")
 NO_VIDEO_ENCODER = no_attribute("VideoEncoder")
-NO_TRANSFORMS = [
-    (ImportError, "torchcodec.transforms"),
-    no_keyword("transforms"),
-]
+NO_TRANSFORMS = [(ImportError, "torchcodec.transforms"), no_keyword("transforms")]
 
 
 def require_build_for(clip: Clip, device: str) -> None:

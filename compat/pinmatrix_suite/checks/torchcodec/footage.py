@@ -79,9 +79,8 @@ def _encode(spec: Spec) -> bytes:
         stream = _add_stream(container, spec.codec, spec.rate, dict(_OPTIONS[spec.codec]))
         context = stream.codec_context
         context.height, context.width, context.pix_fmt = spec.height, spec.width, spec.pixel_format
-        context.colorspace, context.color_primaries, context.color_trc, *_ = _STANDARDS[
-            spec.standard
-        ]
+        tags = _STANDARDS[spec.standard][:3]
+        context.colorspace, context.color_primaries, context.color_trc = tags
         context.color_range = 2 if spec.full_range else 1
         context.sample_aspect_ratio = spec.pixel_aspect
         if spec.rotation:

@@ -23,6 +23,7 @@ from pinmatrix_suite.checks.torchcodec.devices import (
 from pinmatrix_suite.plugin import needs_machine
 
 pytestmark = cuda
+NOT_ON_CUDA = (RuntimeError, "Transforms are only supported for CPU")
 
 
 @feature("torchcodec.cuda.decode", unsupported=CPU_ONLY)
@@ -102,10 +103,7 @@ def test_ffmpeg_backend() -> None:
         scenarios.whole_clip("cuda")
 
 
-@feature(
-    "torchcodec.cuda.transforms",
-    unsupported=[CPU_ONLY, *NO_TRANSFORMS, (RuntimeError, "Transforms are only supported for CPU")],
-)
+@feature("torchcodec.cuda.transforms", unsupported=[CPU_ONLY, *NO_TRANSFORMS, NOT_ON_CUDA])
 def test_transforms() -> None:
     """Crop frames inside a decoder on the GPU."""
     from torchcodec.transforms import CenterCrop

@@ -53,9 +53,8 @@ def test_muxer_options(tmp_path: Path) -> None:
     """Pass options to the container, to write a fragmented file that survives an interruption."""
     clip, path = raw_video(), tmp_path / "clip.mov"
     options = {"movflags": "+frag_keyframe+empty_moov"}
-    encoders.VideoEncoder(clip.pixels, frame_rate=FPS).to_file(
-        path, extra_options=options, **LOSSLESS
-    )
+    encoder = encoders.VideoEncoder(clip.pixels, frame_rate=FPS)
+    encoder.to_file(path, extra_options=options, **LOSSLESS)
     data = path.read_bytes()
     assert b"moof" in data, "the option was ignored: the file has no fragments"
     clip.check(footage.read_frames(data))
@@ -72,9 +71,8 @@ def test_audio(container: str) -> None:
 @feature("torchcodec.encoder.audio_resample", unsupported=NO_AUDIO_ENCODER)
 def test_audio_resample() -> None:
     """Write audio at another sample rate."""
-    tensor = encoders.AudioEncoder(tones(16000), sample_rate=16000).to_tensor(
-        "wav", sample_rate=8000
-    )
+    encoder = encoders.AudioEncoder(tones(16000), sample_rate=16000)
+    tensor = encoder.to_tensor("wav", sample_rate=8000)
     assert_resampled(footage.read_samples(bytes(tensor.tolist())), tones(8000))
 
 

@@ -10,7 +10,8 @@ import torch
 import torchvision.io
 
 from pinmatrix_suite.checks.marks import feature, on_both_devices
-from pinmatrix_suite.checks.torch.support import Array, array, assert_equal, pixels
+from pinmatrix_suite.checks.torch.asserts import assert_equal
+from pinmatrix_suite.checks.torch.data import Array, array, pixels
 
 
 def encoded(image: Array, kind: str, **options: Any) -> torch.Tensor:

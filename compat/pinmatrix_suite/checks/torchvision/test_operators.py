@@ -5,14 +5,13 @@ import torch
 from torchvision import ops
 
 from pinmatrix_suite.checks.marks import feature, on_both_devices
-from pinmatrix_suite.checks.torch.support import (
+from pinmatrix_suite.checks.torch.asserts import (
     assert_all_close,
     assert_close,
     assert_equal,
-    coarse,
     differentiate,
-    tensor,
 )
+from pinmatrix_suite.checks.torch.data import coarse, tensor
 
 # The first two overlap by 81/119, and the last two by 1/3.
 BOXES = [[0.0, 0, 10, 10], [1, 1, 11, 11], [20, 20, 30, 30], [25, 20, 35, 30]]
@@ -79,10 +78,7 @@ def test_box_iou() -> None:
 
 
 @on_both_devices(
-    "torchvision.ops.rotated_box_iou",
-    "torchvision.cuda.rotated_box_iou",
-    cpu_refusal=UPRIGHT_ONLY,
-    cuda_refusal=UPRIGHT_ONLY,
+    "torchvision.ops.rotated_box_iou", "torchvision.cuda.rotated_box_iou", refusal=UPRIGHT_ONLY
 )
 def test_rotated_box_iou(device: str) -> None:
     """The overlap of a square with itself turned by 45 degrees."""

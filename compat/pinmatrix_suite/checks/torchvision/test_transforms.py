@@ -6,20 +6,13 @@ import torch
 from torchvision import transforms, tv_tensors
 from torchvision.transforms import InterpolationMode, v2
 
-from pinmatrix_suite.checks.marks import feature, on_both_devices
-from pinmatrix_suite.checks.torch.support import (
-    NO_SCRIPT,
-    Function,
-    array,
-    assert_close,
-    assert_equal,
-    assert_ran,
-    fusing_on_cpu,
-    operators_run,
-    pixels,
-    seeded,
-)
+from pinmatrix_suite.checks.marks import NO_SCRIPT, feature, on_both_devices
+from pinmatrix_suite.checks.torch.asserts import assert_close, assert_equal
+from pinmatrix_suite.checks.torch.data import Function, array, pixels, seeded
+from pinmatrix_suite.checks.torch.kernels import assert_ran, fusing_on_cpu, operators_run
 from pinmatrix_suite.plugin.recording import RecordValue
+
+ENUM_ONLY = (ValueError, "should be an `InterpolationMode`")
 
 
 def assert_like_eager(scripted: Function, eager: Function, channels: int, device: str) -> None:
@@ -30,11 +23,8 @@ def assert_like_eager(scripted: Function, eager: Function, channels: int, device
             expected = eager(batch)
         with seeded(seed):
             output = scripted(batch)
-        assert (output.dtype, output.device, output.shape) == (
-            batch.dtype,
-            batch.device,
-            batch.shape,
-        )
+        assert (output.dtype, output.device) == (batch.dtype, batch.device)
+        assert output.shape == batch.shape
         error = abs(array(output) - array(expected))
         # A GPU's fused multiply-add may tip a pixel over a level, and later steps amplify that.
         assert error.max() <= (0 if device == "cpu" else 6), f"off by {error.max():.0f} levels"
@@ -44,8 +34,7 @@ def assert_like_eager(scripted: Function, eager: Function, channels: int, device
 @on_both_devices(
     "torchvision.transforms.scripted_color_jitter",
     "torchvision.cuda.scripted_color_jitter",
-    cpu_refusal=NO_SCRIPT,
-    cuda_refusal=NO_SCRIPT,
+    refusal=NO_SCRIPT,
 )
 def test_scripted_color_jitter(device: str) -> None:
     """One scripted ColorJitter equals eager on batches of 3, 1, 3 and 1 channels in turn."""
@@ -79,10 +68,7 @@ def test_resize_like_pillow() -> None:
     assert abs(array(resized.permute(1, 2, 0)) - array(expected)).max() <= 1
 
 
-@feature(
-    "torchvision.transforms.interpolation_by_name",
-    unsupported=(ValueError, "should be an `InterpolationMode`"),
-)
+@feature("torchvision.transforms.interpolation_by_name", unsupported=ENUM_ONLY)
 def test_interpolation_by_name() -> None:
     """Name the interpolation with a string."""
     source = pixels(3, 4, 6)
