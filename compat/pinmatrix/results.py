@@ -1,32 +1,17 @@
 """The types that Workspace returns. Their fields are the keys of each command's JSON."""
 
-from pinmatrix.formats.comparisons import BisectResult, UpgradeResult
-from pinmatrix.formats.listings import (
-    AcceptResult,
-    DoctorResult,
-    EnvsResult,
-    HostsResult,
-    InitResult,
-    LanesResult,
-    LockResult,
-)
-from pinmatrix.formats.parity_results import ParityResult
-from pinmatrix.formats.reports import ReportResult
-from pinmatrix.formats.runs import RunResult
-from pinmatrix.formats.scans import ScanResult
+from pinmatrix.formats import comparisons, listings, parity_results, reports, runs, scans
 
-__all__ = [
-    "AcceptResult",
-    "BisectResult",
-    "DoctorResult",
-    "EnvsResult",
-    "HostsResult",
-    "InitResult",
-    "LanesResult",
-    "LockResult",
-    "ParityResult",
-    "ReportResult",
-    "RunResult",
-    "ScanResult",
-    "UpgradeResult",
-]
+AcceptResult = listings.AcceptResult
+BisectResult = comparisons.BisectResult
+DoctorResult = listings.DoctorResult
+EnvsResult = listings.EnvsResult
+HostsResult = listings.HostsResult
+InitResult = listings.InitResult
+LanesResult = listings.LanesResult
+LockResult = listings.LockResult
+ParityResult = parity_results.ParityResult
+ReportResult = reports.ReportResult
+RunResult = runs.RunResult
+ScanResult = scans.ScanResult
+UpgradeResult = comparisons.UpgradeResult

@@ -5,8 +5,8 @@ Each method imports its job when it is called, so that `nox -l` and `lock --chec
 
 from __future__ import annotations
 
+import math
 import os
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -97,16 +97,9 @@ class Workspace:
 
         if workers is not None and workers < 1:
             raise PinmatrixError(f"`workers` must be above 0, not {workers}")
-        context = self._context(timeout, needs_project=not python)
-        return job.run(
-            context,
-            context.targets(_names(groups), python),
-            context.selection(_names(features), hardware, _names(groups)),
-            workers=workers,
-            require_accepted=require_accepted,
-            reuse=reuse,
-            output=self._file(output) if output else None,
-        )
+        context = self._context(timeout, features, hardware, needs_project=not python)
+        file = self._file(output) if output else None
+        return job.run(context, _names(groups), python, workers, require_accepted, reuse, file)
 
     def accept(
         self, files: Paths = (), *, groups: Names = (), features: Names = (), forget: bool = False
@@ -137,9 +130,8 @@ class Workspace:
         """Compares groups with new `requirements`, or with their pins at the revision `base`."""
         from pinmatrix.jobs.upgrade import job
 
-        context = self._context(timeout)
-        selection = context.selection(_names(features), hardware)
-        return job.upgrade(context, selection, _names(groups), _names(requirements), base, apply)
+        context = self._context(timeout, features, hardware)
+        return job.upgrade(context, _names(groups), _names(requirements), base, apply)
 
     def diff(
         self,
@@ -153,8 +145,7 @@ class Workspace:
         """Compares two groups."""
         from pinmatrix.jobs.upgrade import job
 
-        context = self._context(timeout)
-        return job.diff(context, context.selection(_names(features), hardware), before, after)
+        return job.diff(self._context(timeout, features, hardware), before, after)
 
     def bisect(
         self,
@@ -171,9 +162,8 @@ class Workspace:
         """Finds the release at which a feature or test changes. `every` tries them all."""
         from pinmatrix.jobs.upgrade import bisection
 
-        context = self._context(timeout)
-        selection = context.selection([feature], hardware)
-        return bisection.bisect(context, selection, group, package, (first, last), every)
+        context = self._context(timeout, feature, hardware)
+        return bisection.bisect(context, group, package, (first, last), every)
 
     def scan(
         self, paths: Paths = (), *, groups: Names = (), strict: bool = False, refresh: bool = False
@@ -244,14 +234,24 @@ class Workspace:
         self._recover()
         return config.load(self.path) if needed else config.load_or_default(self.path)
 
-    def _context(self, timeout: float = DEFAULT_TIMEOUT, *, needs_project: bool = True) -> Context:
+    def _context(
+        self,
+        timeout: float = DEFAULT_TIMEOUT,
+        features: Names = (),
+        hardware: Hardware | None = None,
+        needs_project: bool = True,
+    ) -> Context:
+        from pinmatrix.formats.runs import Selection
         from pinmatrix.jobs.context import Context
 
-        if not 0 < timeout <= sys.float_info.max:
+        if not 0 < timeout < math.inf:
             raise PinmatrixError(f"`timeout` must be a number above 0, not {timeout}")
-        hosts = self._file(self._hosts) if self._hosts else None
+        if hardware not in (None, "cpu", "cuda"):
+            raise PinmatrixError(f"there is no hardware `{hardware}`", hint="choose cpu or cuda")
         project = self._project(needed=needs_project)
-        return Context(project, self.path, hosts, self._on, self._listener, timeout)
+        hosts = self._file(self._hosts) if self._hosts else None
+        selection = Selection(hardware=hardware, features=tuple(_names(features)))
+        return Context(project, self.path, hosts, self._on, self._listener, timeout, selection)
 
     def _recover(self) -> None:
         """No job may see half of an `upgrade --apply` that was cut short."""

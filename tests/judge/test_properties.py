@@ -50,7 +50,7 @@ def exit_code(result, expectations):
 
 def accepting(result):
     accepted = verdict_files.Verdicts()
-    accept.update(accepted, result.legs, PROJECT)
+    accept.update(accepted, result.legs, PROJECT, (), forget=False)
     return msgspec.json.decode(verdict_files.render(accepted), type=verdict_files.Verdicts)
 
 

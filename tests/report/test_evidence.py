@@ -46,7 +46,7 @@ def judged(*found, **more):
     )
 
 
-NO_COMPILER = Cell("not-run", cause=MACHINE_LACKS)
+NO_COMPILER = Cell("not-run", "needs g++", cause=MACHINE_LACKS)
 # Its cause is that of another check, which the library refused.
 IN_PART = Cell("unsupported", checks=(CheckResult("t", "not-run", cause=NO_HARDWARE),))
 
@@ -68,8 +68,9 @@ IN_PART = Cell("unsupported", checks=(CheckResult("t", "not-run", cause=NO_HARDW
                 )
             ],
             {},
-            "Passed; not run for a need of the machine: x.c, x.p",
+            "Passed; not run for a need of the machine: x.c, x.p (needs g++)",
         ),
+        ([leg()], {"left_out": ("b",)}, "Passed; not asked for: b"),
         ([leg()], {"hardware": "cpu"}, "Passed on CPU; --hardware left out all but CPU"),
         ([leg()], {"features": ("x.y",)}, "Passed; --feature left out all but x.y"),
         ([leg(only=("x.y",))], {}, "Passed; --feature left out all but x.y"),

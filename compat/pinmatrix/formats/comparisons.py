@@ -44,7 +44,7 @@ FeatureKind = Literal[
 ]
 
 
-class FeatureChange(Struct, kw_only=True):
+class FeatureChange(Struct):
     """A feature or one of the project's tests. A cell is null on the side that lacks it."""
 
     feature: str
@@ -166,7 +166,7 @@ class UpgradeResult(Struct, kw_only=True):
     comparisons: list[Comparison]
 
 
-class Release(Struct, kw_only=True):
+class Release(Struct):
     """One release that was tried. It was stepped over if it is `not-run`; `detail` says why."""
 
     version: str

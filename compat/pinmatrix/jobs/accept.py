@@ -23,11 +23,7 @@ from pinmatrix_suite.protocol.job import matches
 
 
 def accept(
-    project: Project,
-    paths: Sequence[Path],
-    groups: Sequence[str],
-    features: Sequence[str],
-    forget: bool,
+    project: Project, paths: list[Path], groups: list[str], features: list[str], forget: bool
 ) -> AcceptResult:
     if not paths and not result_files.last_run(project).exists():
         raise PinmatrixError("there is no finished run to accept", hint=f"run `{command('run')}`")
@@ -46,7 +42,7 @@ def accept(
         for group in dict.fromkeys(leg.group for leg in legs if leg.lock):
             verdicts = verdict_files.read(project, group)
             own = [leg for leg in legs if leg.group == group]
-            done.append(taken := update(verdicts, own, project, features, forget=forget))
+            done.append(taken := update(verdicts, own, project, features, forget))
             if taken.changes:
                 file = files.within(project.root, verdict_files.path(project, group))
                 files.write(file, verdict_files.render(verdicts))
@@ -59,12 +55,7 @@ def accept(
 
 
 def update(
-    verdicts: Verdicts,
-    legs: Sequence[Leg],
-    project: Project,
-    features: Sequence[str] = (),
-    *,
-    forget: bool = False,
+    verdicts: Verdicts, legs: list[Leg], project: Project, features: Sequence[str], forget: bool
 ) -> Acceptance:
     """Changes a group's verdicts in place. With `forget`, what no longer runs is dropped."""
     taken = Acceptance(legs[0].group, shown(verdict_files.path(project, legs[0].group)))

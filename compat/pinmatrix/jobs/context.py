@@ -19,10 +19,10 @@ from pinmatrix.hosts.routing import Fleet
 from pinmatrix.jobs.parity.features import extra_checks
 from pinmatrix.jobs.run.expectations import Expectations
 from pinmatrix.legs.plan import Planner
-from pinmatrix.legs.scheduler import Listener, Scheduler
+from pinmatrix.legs.scheduler import Scheduler
 from pinmatrix.pins import groups, lockfile
 from pinmatrix.pins.records import Lock, Target
-from pinmatrix_suite.protocol.events import Hardware
+from pinmatrix_suite.protocol.events import Listener
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ class Context:
     on: str | None
     listener: Listener
     timeout: float
+    selection: Selection
 
     @cached_property
     def fleet(self) -> Fleet:
@@ -68,32 +69,26 @@ class Context:
             return [Target.locked(lockfile.load(self.project, name)) for name in names]
         if asked:
             raise PinmatrixError("--python runs in place of a group", hint="leave the group out")
-        return [
-            tasks.interpreter(os.fspath(python), self.project.root, self.cpu_host(), self.folder)
-        ]
+        host = self.cpu_host()
+        return [tasks.interpreter(os.fspath(python), self.project.root, host, self.folder)]
 
-    def selection(
-        self, features: Sequence[str], hardware: Hardware | None, asked: Sequence[str] = ()
-    ) -> Selection:
-        if hardware not in (None, "cpu", "cuda"):
-            raise PinmatrixError(f"there is no hardware `{hardware}`", hint="choose cpu or cuda")
-        return Selection(tuple(asked), hardware, tuple(features))
+    def planner(self) -> Planner:
+        return Planner(self.project, self.selection, self.timeout, extra_checks)
 
-    def planner(self, selection: Selection) -> Planner:
-        return Planner(self.project, selection, self.timeout, extra_checks)
-
-    def scheduler(self, planner: Planner, workers: int | None = None) -> Scheduler:
+    def scheduler(self, workers: int | None = None) -> Scheduler:
         fleet = self.fleet  # A fault in the hosts file leaves no folder behind.
         logs = result_files.new_log_folder(self.project)
-        return Scheduler(planner, fleet, logs, self.listener, workers)
+        return Scheduler(self.planner(), fleet, logs, self.listener, workers)
 
     def expectations(self, targets: Iterable[Target] = ()) -> Expectations:
-        """What the project expects of all its groups. `targets` are those about to run."""
+        """What the project expects of all groups. For `targets`, about to run, refuses typos."""
         known = {target.name: target for target in targets}
         names = self.project.settings.groups
         others = [self._outline(name) for name in names if name not in known]
-        cells = self.planner(Selection()).cells([*others, *known.values()])
+        cells = self.planner().cells([*others, *known.values()])
         accepted = {name: verdict_files.read(self.project, name) for name in names}
+        if known:
+            self.planner().check_patterns(cells, known)
         return Expectations(self.project, accepted, cells)
 
     def _outline(self, name: str) -> Target:

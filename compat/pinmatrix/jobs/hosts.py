@@ -7,7 +7,6 @@ from msgspec import structs
 
 from pinmatrix.base.errors import PinmatrixError
 from pinmatrix.formats.listings import HostEntry, HostsResult, LegFit
-from pinmatrix.formats.runs import Selection
 from pinmatrix.hosts import machines
 from pinmatrix.hosts.cuda_builds import Build
 from pinmatrix.hosts.local import Host
@@ -28,7 +27,7 @@ def hosts(context: Context) -> HostsResult:
             targets += context.targets([name])
         except PinmatrixError as error:
             result.left_out.append(str(error))
-    legs = context.planner(Selection()).legs(targets)
+    legs = context.planner().legs(targets)
 
     def look(host: Host, machine: Machine) -> HostEntry:
         return _entry(host, _with_cards(host, machine, fleet.root), legs)

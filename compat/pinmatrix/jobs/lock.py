@@ -1,7 +1,6 @@
 """Writes, checks and exports the groups' locks."""
 
 import sys
-from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,17 +12,11 @@ from pinmatrix.pins import groups, lockfile
 from pinmatrix.pins.records import Lock
 from pinmatrix_suite.judge.findings import gravest
 from pinmatrix_suite.protocol import pairs
-from pinmatrix_suite.protocol.events import Event
-
-Listener = Callable[[str, Event], None]
+from pinmatrix_suite.protocol.events import Listener
 
 
 def lock(
-    project: Project,
-    asked: Sequence[str],
-    check: bool,
-    upgrade: bool | list[str],
-    listener: Listener,
+    project: Project, asked: list[str], check: bool, upgrade: bool | list[str], listener: Listener
 ) -> LockResult:
     """A group that cannot be locked does not keep the others from it."""
     names = project.group_names(asked)

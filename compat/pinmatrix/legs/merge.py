@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from pinmatrix.formats.runs import RunResult, Selection
+from pinmatrix.formats.runs import RunResult
 from pinmatrix_suite.judge import compare
 from pinmatrix_suite.judge.findings import Finding, finding
 from pinmatrix_suite.protocol.cells import Cell, Leg
@@ -33,13 +33,10 @@ def merge(results: Sequence[RunResult], current: Mapping[str, str], suite: str) 
         )
         legs[key] = _joined([leg for leg in versions if _is_alike(leg, best)])
     order = {name: number for number, name in enumerate(current)}
-    merged = RunResult(
-        created=max(each.created for each in results),
-        selection=results[0].selection if len(results) == 1 else Selection(),
-        legs=[
-            legs[key] for key in sorted(legs, key=lambda key: (order.get(key[0], len(order)), key))
-        ],
-    )
+    keys = sorted(legs, key=lambda key: (order.get(key[0], len(order)), key))
+    merged = RunResult(created=max(each.created for each in results), legs=[legs[k] for k in keys])
+    if len(results) == 1:
+        merged.selection = results[0].selection
     for source, each in findings:
         if source is None:
             merged.findings.append(each)

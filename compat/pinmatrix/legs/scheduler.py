@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -15,9 +15,7 @@ from pinmatrix.legs.plan import PlannedLeg, Planner
 from pinmatrix.pins import groups, indexes
 from pinmatrix.pins.records import Target
 from pinmatrix_suite.protocol.cells import Leg
-from pinmatrix_suite.protocol.events import Check, Event
-
-Listener = Callable[[str, Event], None]
+from pinmatrix_suite.protocol.events import Check, Listener
 
 
 @dataclass(frozen=True)
@@ -42,6 +40,11 @@ class Scheduler:
             selection=self.planner.selection,
             legs=[leg for leg in legs if leg.features or leg.status != "ran"],
         )
+
+    def apart(self, folder: str, rename: Callable[[str], str]) -> "Scheduler":
+        """For legs that run once more: their logs and their names for the listener are others."""
+        (logs := self.logs / folder).mkdir(exist_ok=True)
+        return replace(self, logs=logs, listener=lambda leg, e: self.listener(rename(leg), e))
 
     def _discovered(self, done: list[Attempts]) -> list[PlannedLeg]:
         """CUDA legs for checks that only pytest's collection, on the CPU leg, brought to light."""

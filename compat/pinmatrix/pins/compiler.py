@@ -34,6 +34,9 @@ _FILE_URL = re.compile(r"(?<= @ )file:\S+")
 class NoSolutionError(PinmatrixError):
     """The pins conflict. Other pins, or another Python, may resolve."""
 
+    # What uv said, with none of our words.
+    said = ""
+
 
 @dataclass(frozen=True)
 class Compiler:
@@ -94,7 +97,9 @@ class Compiler:
         if group.has_project:
             hint += ", or set `project-dependencies = false`"
         if "No solution found" in said:
-            return NoSolutionError(message, hint=hint)
+            error = NoSolutionError(message, hint=hint)
+            error.said = said
+            return error
         return PinmatrixError(message, hint=hint if "Failed to build" in said else "")
 
 

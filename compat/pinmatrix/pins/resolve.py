@@ -42,7 +42,7 @@ def resolve(
             return lockfile.make(group, f"3.{floor}", text)
         except NoSolutionError as error:
             # The pins may need a newer Python than the project does, or than this one.
-            needed = map(int, re.findall(r"Python ?>=? ?3\.(\d+)", str(error)))
+            needed = map(int, re.findall(r"Python ?>=? ?3\.(\d+)", error.said))
             if floor >= min(max([running, *needed]), newest):
                 raise
             floor += 1
@@ -102,7 +102,7 @@ def _lowest(compiler: Compiler) -> list[str]:
             text = compiler.run(pins, *options, constraints=group.constraints)
             return [pin for pin in _versions(text) if Requirement(pin).name in bounded]
         except NoSolutionError as error:
-            blamed = binary.intersection(re.findall(r"\w[\w.-]*\w", str(error)))
+            blamed = binary.intersection(re.findall(r"\w[\w.-]*\w", error.said))
             if not blamed:
                 raise
             binary -= blamed

@@ -1,7 +1,5 @@
 """Says how a cell differs from an earlier one."""
 
-from __future__ import annotations
-
 import json
 import math
 from collections.abc import Sequence

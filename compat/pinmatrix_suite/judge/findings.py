@@ -1,7 +1,5 @@
 """Findings, and the exit code that they add up to."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import IntEnum

@@ -1,7 +1,5 @@
 """The rules of evidence. Every job states what it expects of each leg, and hands over the legs."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 

@@ -25,6 +25,8 @@ ProblemKind = Literal["install", "host", "load", "cuda", "pytest", "usage"]
 
 Event = dict[str, Any]
 Emit = Callable[[Event], None]
+# Hears the events of several legs or tasks, each with its name.
+Listener = Callable[[str, Event], None]
 
 # The cause of a `not-run`. Only MISSING makes a run exit 3 by itself.
 SKIPPED = "skipped"

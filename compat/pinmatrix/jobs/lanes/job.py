@@ -7,14 +7,13 @@ from pinmatrix.base import files
 from pinmatrix.base.config import Project
 from pinmatrix.base.errors import PinmatrixError, command, shown
 from pinmatrix.formats.listings import LanesResult
-from pinmatrix.formats.runs import Selection
 from pinmatrix.jobs.context import Context
 from pinmatrix.jobs.lanes import workflow
 
 
 def lanes(context: Context, check: bool, write: bool) -> LanesResult:
     project = context.project
-    result = workflow.listing(context.planner(Selection()), context.targets())
+    result = workflow.listing(context.planner(), context.targets())
     wanted = workflow.render(project, result.lanes)
     if check:
         _check(project, wanted, result)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 
 from msgspec import structs
@@ -9,7 +10,7 @@ from msgspec import structs
 from pinmatrix.base import files
 from pinmatrix.base.errors import PinmatrixError, command
 from pinmatrix.formats import result_files
-from pinmatrix.formats.runs import RunResult, Selection
+from pinmatrix.formats.runs import RunResult
 from pinmatrix.hosts import bundle
 from pinmatrix.jobs.context import Context
 from pinmatrix.jobs.run.expectations import Expectations
@@ -23,38 +24,34 @@ from pinmatrix_suite.protocol.commit import commit_of
 
 def run(
     context: Context,
-    targets: Sequence[Target],
-    selection: Selection,
-    *,
+    groups: Sequence[str],
+    python: str | PathLike[str] | None,
     workers: int | None,
     require_accepted: bool,
     reuse: bool,
     output: Path | None,
 ) -> RunResult:
-    project, last_run = context.project, result_files.last_run(context.project)
-    names = tuple(target.name for target in targets)
-    if targets[0].python and "pytest" not in targets[0].packages:
+    project, targets = context.project, context.targets(groups, python)
+    if python and "pytest" not in targets[0].packages:
         hint = "install pytest there; --python itself installs nothing"
-        raise PinmatrixError(f"{targets[0].python} has no pytest", hint=hint, code=Exit.NO_EVIDENCE)
-    if selection.groups:
-        others = tuple(name for name in project.settings.groups if name not in names)
-        selection = structs.replace(selection, left_out=others)
+        raise PinmatrixError(f"{python} has no pytest", hint=hint, code=Exit.NO_EVIDENCE)
+    names = tuple(target.name for target in targets)
     # Not every group has a CUDA leg, but every one must be tested somehow.
-    if selection.groups or selection.hardware != "cuda":
-        selection = structs.replace(selection, groups=names)
-    planner, expectations = context.planner(selection), context.expectations(targets)
+    must_run = names if groups or context.selection.hardware != "cuda" else ()
+    others = tuple(name for name in project.settings.groups if groups and name not in names)
+    expectations, last_run = context.expectations(targets), result_files.last_run(project)
     if require_accepted:
         file = (output or last_run).name
         how = f"fetch this run's {file}, run `{command('accept', file)}`, and commit constraints/"
         expectations = replace(expectations, how_to_accept=how)
-    planner.check_patterns(expectations.known, names)
-    scheduler = context.scheduler(planner, workers)
+    scheduler = context.scheduler(workers)
     # A run that is cut short must not leave an older one for `accept` to take.
     last_run.unlink(missing_ok=True)
     commit, dirty = commit_of(project.root)
     earlier = Reuse(scheduler, targets, output)
     kept = {target.name: earlier.find(target) if reuse else [] for target in targets}
     result = scheduler.run([target for target in targets if not kept[target.name]])
+    result.selection = structs.replace(result.selection, groups=must_run, left_out=others)
     for target in targets:
         result.legs += kept[target.name]
         result.legs += _vanished(target, result, expectations)
@@ -62,7 +59,7 @@ def run(
     result.commit, result.dirty = commit, dirty
     for leg in result.legs:
         leg.commit, leg.dirty = commit, dirty
-    recheck(expectations.judged(result), scheduler, targets)
+    recheck(result.legs, expectations.judged(result).findings, scheduler, targets)
     result = expectations.judged(result)
     earlier.keep(result)
     for path in filter(None, (last_run, output)):

@@ -45,7 +45,7 @@ def _stored_files(project: Project, evidence: Evidence) -> dict[Path, bytes]:
     contents[snapshotting.path(project, name)] = snapshotting.render(snapshot)
     verdicts = verdict_files.read(project, name)
     legs, features = evidence.legs[1], evidence.selection.features
-    if legs and accept.update(verdicts, legs, project, features).changes:
+    if legs and accept.update(verdicts, legs, project, features, forget=False).changes:
         contents[verdict_files.path(project, name)] = verdict_files.render(verdicts).encode()
     return contents
 

@@ -1,7 +1,7 @@
 """Finds the releases of a package at which a feature, a value or a test changes."""
 
+import dataclasses
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 
 from msgspec.structs import replace
@@ -11,7 +11,6 @@ from packaging.version import InvalidVersion, Version
 from pinmatrix.base.config import Project
 from pinmatrix.base.errors import PinmatrixError, nearest
 from pinmatrix.formats.comparisons import BisectResult, Change, Range, Release
-from pinmatrix.formats.runs import Selection
 from pinmatrix.jobs import snapshotting
 from pinmatrix.jobs.context import Context
 from pinmatrix.jobs.upgrade import candidate, releases
@@ -29,26 +28,20 @@ Trial = Callable[[str], Release]
 
 
 def bisect(
-    context: Context,
-    selection: Selection,
-    group: str,
-    package: str,
-    span: tuple[str, str],
-    every: bool,
+    context: Context, group: str, package: str, span: tuple[str, str], every: bool
 ) -> BisectResult:
-    """The selection has one feature, and `span` the first and the last version."""
-    lock, (feature,) = context.lock(group), selection.features
-    (package,) = candidate.requests(lock, [package])
-    target, planner = Target.locked(lock), context.planner(selection)
-    planner.check_patterns(context.expectations([target]).known, [target.name])
+    """The context selects one feature. `span` is the first and the last version."""
+    lock, selection = context.lock(group), context.selection
+    (package,), (feature,) = candidate.requests(lock, [package]), selection.features
+    target = Target.locked(lock)
+    context.expectations([target])  # For a typo in the feature.
     if not selection.hardware:
-        legs = planner.legs([target])
-        planner = context.planner(
-            replace(selection, hardware=legs[0].job.hardware if legs else "cpu")
-        )
+        legs = context.planner().legs([target])
+        selection = replace(selection, hardware=legs[0].job.hardware if legs else "cpu")
     versions = _versions(context.project, lock, package, span)
     commit, dirty = commit_of(context.project.root)
-    trial = Trials(Sides(context.scheduler(planner)), lock, package, feature)
+    scheduler = dataclasses.replace(context, selection=selection).scheduler()
+    trial = Trials(Sides(scheduler), lock, package, feature)
     tried = list(map(trial, versions)) if every else search(versions, trial)
     # Each release is a cell, and its verdict is an answer, whichever it is.
     cells = {each.version: Cell(each.verdict, each.detail) for each in tried}
@@ -140,7 +133,7 @@ def ranges(tried: Sequence[Release]) -> list[Range]:
     return found
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Trials:
     """Runs one feature in the group, with one package at another release."""
 
@@ -157,11 +150,11 @@ class Trials:
             # load on it is stepped over.
             found = candidate.bump(project, self.lock, asked, torch_follows=False)
         except NoSolutionError as error:
-            return Release(version=version, verdict="not-run", detail=str(error))
+            return Release(version, "not-run", str(error))
         legs = self.sides.legs(Pins(f"{self.package}-{version}", found.lock))
         release = self._observed(version, legs)
         if release.verdict == "broken" and (why := self._load_failure(found.lock, legs)):
-            release = Release(version=version, verdict="not-run", detail=why)
+            release = Release(version, "not-run", why)
         release.companions = {name: found.lock.packages[name] for name in found.companions}
         return release
 
@@ -184,14 +177,7 @@ class Trials:
         cell = next((cells[name] for name in matching or named), None)
         if cell is None:
             if not legs:
-                raise PinmatrixError(
-                    f"no check or test is `{self.feature}` with {self.package} {version}"
-                )
-            return Release(version=version, verdict="not-run", detail=legs[0].reason or "")
-        return Release(
-            version=version,
-            verdict=cell.verdict,
-            detail=cell.detail,
-            value=cell.value,
-            tolerance=cell.tolerance,
-        )
+                message = f"no check or test is `{self.feature}` with {self.package} {version}"
+                raise PinmatrixError(message)
+            return Release(version, "not-run", legs[0].reason or "")
+        return Release(version, cell.verdict, cell.detail, cell.value, cell.tolerance)

@@ -99,7 +99,7 @@ class _Search:
                 found = self._nearest()
             except NoSolutionError as error:
                 if not self._free_the_rest():
-                    raise self._impossible(str(error).partition(": ")[2]) from None
+                    raise self._impossible(error.said) from None
             else:
                 if not self._mend_pair(found.packages):
                     return found

@@ -55,7 +55,7 @@ class FeatureDiff:
             # Of the old side, only whether it ran is judged.
             evidence.append((Expected(asked_for=expected.asked_for), replace(old, features={})))
             evidence.append((expected, new))
-        return judge(evidence or [(Expected(is_comparison=True), _NO_LEG)], at_least=self.at_least)
+        return judge(evidence, at_least=self.at_least)
 
     def compared(self) -> list[tuple[str, Cell, Cell]]:
         """The cells that have a verdict on both sides."""
@@ -75,8 +75,15 @@ class FeatureDiff:
             for name in sorted({*old.features, *new.features} - set(expected.unreviewed)):
                 was, now = old.features.get(name), new.features.get(name)
                 found = by_cell.get((new.hardware, name))
-                if kind := _kind(found, name in expected.baseline, now):
-                    changes.append(self._change(name, new.hardware, kind, found, was, now))
+                if not (kind := _kind(found, name in expected.baseline, now)):
+                    continue
+                code, triage = (found.exit_code, found.triage) if found else (Exit.OK, None)
+                is_own = any(cell and cell.origin == "project" for cell in (was, now))
+                text = _text(kind, found, was, now)
+                change = FeatureChange(name, new.hardware, kind, text, was, now)
+                change.fails, change.accepted = code == Exit.FAILED, triage == "accepted"
+                change.ours = bool(code or triage or is_own or matches(name, self.required))
+                changes.append(change)
         return sorted(changes, key=lambda change: get_args(FeatureKind).index(change.kind))
 
     def gaps(self) -> Iterator[Gap]:
@@ -134,33 +141,6 @@ class FeatureDiff:
             waived=self.accepted.of(new.hardware),
             unimportable=unimportable,
         )
-
-    def _change(
-        self,
-        name: str,
-        hardware: Hardware,
-        kind: FeatureKind,
-        found: Finding | None,
-        was: Cell | None,
-        now: Cell | None,
-    ) -> FeatureChange:
-        is_own = any(cell and cell.origin == "project" for cell in (was, now))
-        is_accepted = bool(found and found.triage == "accepted")
-        code = found.exit_code if found else Exit.OK
-        return FeatureChange(
-            feature=name,
-            hardware=hardware,
-            kind=kind,
-            text=_text(kind, found, was, now),
-            before=was,
-            after=now,
-            ours=bool(code) or is_accepted or is_own or matches(name, self.required),
-            fails=code == Exit.FAILED,
-            accepted=is_accepted,
-        )
-
-
-_NO_LEG = Leg(group="", hardware="cpu", environment={}, features={})
 
 
 def _kind(found: Finding | None, ran_before: bool, now: Cell | None) -> FeatureKind | None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pinmatrix.base.config import Project
 from pinmatrix.base.errors import PinmatrixError, shown
 from pinmatrix.formats.comparisons import UpgradeResult
-from pinmatrix.formats.runs import Selection, now
+from pinmatrix.formats.runs import now
 from pinmatrix.jobs.context import Context
 from pinmatrix.jobs.upgrade import apply, candidate, rewrite, since
 from pinmatrix.jobs.upgrade.candidate import Candidate
@@ -16,12 +16,7 @@ from pinmatrix_suite.protocol.commit import commit_of
 
 
 def upgrade(
-    context: Context,
-    selection: Selection,
-    groups: Sequence[str],
-    requirements: Sequence[str],
-    base: str | None,
-    applying: bool,
+    context: Context, groups: list[str], requirements: list[str], base: str | None, applying: bool
 ) -> UpgradeResult:
     project, result = context.project, _new_result(context.project)
     if base and not requirements:
@@ -34,16 +29,16 @@ def upgrade(
     if applying:
         rewrite.edited_files(project, [each.candidate for each in questions])  # Refuse at once.
     if questions:
-        gathered = _gather(context, selection, questions, result)
+        gathered = _gather(context, questions, result)
         if applying:
             _apply(project, gathered, result)
     return _finished(result)
 
 
-def diff(context: Context, selection: Selection, before: str, after: str) -> UpgradeResult:
+def diff(context: Context, before: str, after: str) -> UpgradeResult:
     old, new, result = context.lock(before), context.lock(after), _new_result(context.project)
     question = Question(Pins(old.group.name, old), new.group.name, Candidate(new))
-    _gather(context, selection, [question], result)
+    _gather(context, [question], result)
     return _finished(result)
 
 
@@ -81,13 +76,10 @@ def _since(
     return questions
 
 
-def _gather(
-    context: Context, selection: Selection, questions: list[Question], result: UpgradeResult
-) -> list[Evidence]:
+def _gather(context: Context, questions: list[Question], result: UpgradeResult) -> list[Evidence]:
     targets = [side.target for each in questions for side in (each.before, each.after)]
-    planner, expectations = context.planner(selection), context.expectations(targets)
-    planner.check_patterns(expectations.known, {target.name for target in targets})
-    sides = Sides(context.scheduler(planner))
+    expectations = context.expectations(targets)
+    sides = Sides(context.scheduler())
     gathered = [Evidence(sides, question, expectations) for question in questions]
     result.comparisons += [evidence.gather() for evidence in gathered]
     return gathered

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
-from pinmatrix.formats.runs import RunResult
 from pinmatrix.hosts import tasks
 from pinmatrix.legs.recheck import recheck
 from pinmatrix.legs.scheduler import Scheduler
@@ -48,7 +47,7 @@ class Sides:
         A test that fails only after others passes when it is alone, and is no less a regression.
         So where the answer differs, a second whole run has the last word.
         """
-        recheck(RunResult(legs=legs, findings=findings), self._own(pins), [pins.target])
+        recheck(legs, findings, self._own(pins), [pins.target])
         flaky = {(leg.hardware, n): c for leg in legs for n, c in leg.features.items() if c.flaky}
         if flaky:
             for leg in self.legs(replace(pins, name=f"{pins.name}-again")):
@@ -84,12 +83,4 @@ class Sides:
         return [each.result() for each in jobs]
 
     def _own(self, pins: Pins) -> Scheduler:
-        logs = self.scheduler.logs / pins.name
-        logs.mkdir(exist_ok=True)
-        return replace(
-            self.scheduler,
-            logs=logs,
-            listener=lambda leg, event: self.scheduler.listener(
-                leg.replace(f"{pins.target.name}/", f"{pins.name}/"), event
-            ),
-        )
+        return self.scheduler.apart(pins.name, lambda leg: f"{pins.name}/{leg.rpartition('/')[2]}")

@@ -5,17 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from pinmatrix.base.errors import command
-from pinmatrix.formats.listings import (
-    AcceptResult,
-    DoctorResult,
-    EnvsResult,
-    HostEntry,
-    HostsResult,
-    InitResult,
-    LanesResult,
-    LockResult,
-    described,
-)
+from pinmatrix.formats import listings
 from pinmatrix.report import text
 from pinmatrix.report.document import Block, Diagnostic, Item, Section, Verbatim
 from pinmatrix_suite.judge.compare import listed
@@ -24,19 +14,19 @@ from pinmatrix_suite.protocol import catalogue
 _NOX = "from pinmatrix.nox import add_sessions\n\nadd_sessions()"
 
 
-def init(result: InitResult) -> Section:
+def init(result: listings.InitResult) -> Section:
     """The groups that were proposed, and why."""
     blocks = _already_there(result) if result.existing else _set_up(result)
     return Section("Proposed groups", list(blocks))
 
 
-def _already_there(result: InitResult) -> Iterator[Block]:
+def _already_there(result: listings.InitResult) -> Iterator[Block]:
     yield Item(f"{result.file} has the groups {', '.join(result.existing)}. Nothing was changed.")
     for group in result.groups:
         yield _snippet(f"One more could be {group.source}: {group.why}", group.table)
 
 
-def _set_up(result: InitResult) -> Iterator[Block]:
+def _set_up(result: listings.InitResult) -> Iterator[Block]:
     if groups := result.groups:
         width = max(len(group.name) for group in groups)
         yield Item("Groups", [Item(f"{g.name:{width}}  {g.source}: {g.why}") for g in groups])
@@ -59,7 +49,7 @@ def _snippet(introduction: str, code: str, margin: str = "    ") -> Section:
     return Section("", [Item(introduction), Verbatim(code.rstrip(), margin)])
 
 
-def lock(result: LockResult) -> Section:
+def lock(result: listings.LockResult) -> Section:
     """A line for each group's lock."""
     items: list[Item] = []
     for lock in result.groups:
@@ -78,7 +68,7 @@ def lock(result: LockResult) -> Section:
     return Section("Locks", items)
 
 
-def accept(result: AcceptResult) -> Section:
+def accept(result: listings.AcceptResult) -> Section:
     """What changed in each group's file, and what was left out."""
     items = []
     for each in result.groups:
@@ -91,12 +81,12 @@ def accept(result: AcceptResult) -> Section:
     return Section("Accepted verdicts", items)
 
 
-def doctor(result: DoctorResult) -> Section:
+def doctor(result: listings.DoctorResult) -> Section:
     """What loads, and why the rest does not."""
     return Section("Diagnosis", [Item(line) for line in _diagnosis(result)])
 
 
-def _diagnosis(result: DoctorResult) -> Iterator[str]:
+def _diagnosis(result: listings.DoctorResult) -> Iterator[str]:
     facts = result.environment
     yield f"{result.name}: {text.facts(facts)}"
     if not catalogue.libraries(facts.get("packages", {})):
@@ -114,7 +104,7 @@ def _diagnosis(result: DoctorResult) -> Iterator[str]:
         yield "ok: CUDA starts"
 
 
-def envs(result: EnvsResult) -> Section:
+def envs(result: listings.EnvsResult) -> Section:
     """A line for each environment in the cache."""
     items = []
     width = max((len(each.name) for each in result.environments), default=0)
@@ -127,20 +117,20 @@ def envs(result: EnvsResult) -> Section:
     return Section("Environments", items or [Item("no environments")])
 
 
-def hosts(result: HostsResult) -> Section:
+def hosts(result: listings.HostsResult) -> Section:
     """Each host's GPUs, and the legs that it can take."""
     left_out = [Diagnostic(f"left out: {why}") for why in result.left_out]
     return Section("Hosts", [*left_out, *(Section("", [_host(host)]) for host in result.hosts)])
 
 
-def _host(host: HostEntry) -> Item:
+def _host(host: listings.HostEntry) -> Item:
     if not host.reachable:
         hint = [Item(f"hint: {host.hint}")] if host.hint else []
         return Item(f"{host.name}: unreachable: {host.reason}", hint)
     facts = []
     if host.job_gpus:
         facts.append(f"Slurm   up to {text.counted(host.job_gpus, 'GPU')} in a job")
-    facts.append(f"GPUs    {described(host.gpus) or host.reason}")
+    facts.append(f"GPUs    {listings.described(host.gpus) or host.reason}")
     if host.driver:
         facts.append(f"driver  {host.driver}")
     fits = (((leg.fits, leg.reason), f"{leg.group}/{leg.hardware}") for leg in host.legs)
@@ -150,7 +140,7 @@ def _host(host: HostEntry) -> Item:
     return Item(text.joined(f"{host.name}: reachable", host.platform), list(map(Item, facts)))
 
 
-def lanes(result: LanesResult) -> Section:
+def lanes(result: listings.LanesResult) -> Section:
     """The files that were checked or written. With none, the lanes were only listed as JSON."""
     lines = []
     if "current" in result.files.values():

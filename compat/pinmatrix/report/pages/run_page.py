@@ -5,17 +5,8 @@ from collections.abc import Iterator
 
 from pinmatrix.base.errors import command
 from pinmatrix.formats.runs import RunResult
+from pinmatrix.report import document as doc
 from pinmatrix.report import table, text
-from pinmatrix.report.document import (
-    Block,
-    Figure,
-    Headline,
-    Item,
-    Paragraph,
-    Section,
-    Span,
-    Verbatim,
-)
 from pinmatrix_suite.judge.compare import listed
 from pinmatrix_suite.judge.findings import Finding
 from pinmatrix_suite.protocol.cells import Cell, Leg
@@ -30,28 +21,32 @@ _ACCEPTABLE = ("regression", "improvement", "changed cause", "changed value", "r
 _SUMMED_UP = ("new", "accepted", "not checked", "nothing accepted")
 
 
-def page(result: RunResult) -> Section:
+def page(result: RunResult) -> doc.Section:
     """The failures, the features by groups, and the legs."""
     failures = [each for each in result.findings if each.exit_code]
     others = [f for f in result.findings if not f.exit_code and f.kind not in _SUMMED_UP]
     parts = [
-        Section(
+        doc.Section(
             "Failures",
             list(_findings(failures, result)),
             anchor="failures",
             is_folded=len(failures) > _MOST_WITH_LOGS,
             is_urgent=True,
         ),
-        Section("Features", [Figure("matrix", result, table.grids(result))], anchor="features"),
-        Section("Legs", [Figure("legs", result.legs, list(map(_leg, result.legs)))], anchor="legs"),
-        Section("Findings that only inform", list(_findings(others, result)), is_folded=True),
+        doc.Section(
+            "Features", [doc.Figure("matrix", result, table.grids(result))], anchor="features"
+        ),
+        doc.Section(
+            "Legs", [doc.Figure("legs", result.legs, list(map(_leg, result.legs)))], anchor="legs"
+        ),
+        doc.Section("Findings that only inform", list(_findings(others, result)), is_folded=True),
     ]
     code = result.exit_code or 0
-    notes = [Paragraph(line, "dim") for line in text.evidence_of(result, *result.legs)]
-    notes += [Paragraph(line, "warning") for line in _notes(result)]
+    notes = [doc.Paragraph(line, "dim") for line in text.evidence_of(result, *result.legs)]
+    notes += [doc.Paragraph(line, "warning") for line in _notes(result)]
     answer = text.ending(code, [each.kind for each in failures], _scope(result))
-    headline = Headline(answer, code, notes)
-    return Section("Compatibility matrix", [part for part in parts if part.blocks], headline)
+    headline = doc.Headline(answer, code, notes)
+    return doc.Section("Compatibility matrix", [part for part in parts if part.blocks], headline)
 
 
 def _scope(result: RunResult) -> str:
@@ -63,13 +58,16 @@ def _scope(result: RunResult) -> str:
     for hardware, groups in idle.items():
         some = f" for {listed(groups)}" if hardware in covered else ""
         limits.append(f"{hardware.upper()} did not run{some}")
-    lacking = set()
+    lacking = {}
     for leg in ran:
         for name, cell in leg.features.items():
-            if any(each.cause in MACHINE_NEEDS for each in cell.checks or (cell,)):
-                lacking.add(name)
+            for each in cell.checks or (cell,):
+                if each.cause in MACHINE_NEEDS:
+                    lacking[name] = each.detail
     if lacking:
-        limits.append(f"not run for a need of the machine: {listed(sorted(lacking), 3)}")
+        needs = listed(sorted(set(filter(None, lacking.values()))), 2)
+        names = text.joined(listed(sorted(lacking), 3), needs and f"({needs})", by=" ")
+        limits.append(f"not run for a need of the machine: {names}")
     if others := result.selection.left_out:
         limits.append(f"not asked for: {listed(others, 3)}")
     if chosen := result.selection.hardware:
@@ -97,43 +95,45 @@ def _notes(result: RunResult) -> Iterator[str]:
         yield f"{hardware.upper()} did not run for {', '.join(groups)}: {reason}."
 
 
-def _leg(leg: Leg) -> Item:
-    about = [Paragraph(facts, "dim")] if (facts := text.fingerprint(leg)) else []
-    return Item(f"{text.heading(leg)} on {leg.hardware}: {text.counts(leg)}", about)
+def _leg(leg: Leg) -> doc.Item:
+    about = [doc.Paragraph(facts, "dim")] if (facts := text.fingerprint(leg)) else []
+    return doc.Item(f"{text.heading(leg)} on {leg.hardware}: {text.counts(leg)}", about)
 
 
-def _findings(findings: list[Finding], result: RunResult) -> Iterator[Block]:
+def _findings(findings: list[Finding], result: RunResult) -> Iterator[doc.Block]:
     legs = {(leg.group, leg.hardware): leg for leg in result.legs}
     for number, finding in enumerate(findings[:_MOST_FINDINGS]):
         leg = legs.get((finding.group or "", finding.hardware or "cpu"))
         cell = leg.features.get(finding.feature or "") if leg else None
-        details: list[Block] = [Paragraph(text.cut(finding.text, 1000))]
+        details: list[doc.Block] = [doc.Paragraph(text.cut(finding.text, 1000))]
         if hint := text.hint(finding):
-            details.append(Paragraph(f"hint: {hint}"))
+            details.append(doc.Paragraph(f"hint: {hint}"))
         if cell and finding.exit_code and number < _MOST_WITH_LOGS:
             details += _tracebacks(cell)
         if leg and leg.log:
-            details.append(Item(["log:   ", Span(leg.log, "code")]))
+            details.append(doc.Item(["log:   ", doc.Span(leg.log, "code")]))
         if leg and cell and finding.feature:
-            details.append(Item(["rerun: ", Span(text.rerun(leg, finding.feature), "code")]))
+            details.append(
+                doc.Item(["rerun: ", doc.Span(text.rerun(leg, finding.feature), "code")])
+            )
         is_bad = finding.exit_code and finding.kind != "improvement"
-        title: list[str | Span] = [Span(finding.kind, "error" if is_bad else "strong")]
+        title: list[str | doc.Span] = [doc.Span(finding.kind, "error" if is_bad else "strong")]
         if subject := text.subject(finding):
-            title += [": ", Span(subject, "code")]
-        yield Section("", [Item(title, details)])
+            title += [": ", doc.Span(subject, "code")]
+        yield doc.Section("", [doc.Item(title, details)])
     if left := findings[_MOST_FINDINGS:]:
-        yield Item(text.more(len(left)))
+        yield doc.Item(text.more(len(left)))
 
 
-def _tracebacks(cell: Cell) -> Iterator[Block]:
+def _tracebacks(cell: Cell) -> Iterator[doc.Block]:
     checks = text.failing_checks(cell)
     for check in checks[:_MOST_CHECKS]:
         if len(cell.checks) > 1:
-            yield Item([Span(check.name, "code"), f": {text.cut(check.detail, 200)}"])
+            yield doc.Item([doc.Span(check.name, "code"), f": {text.cut(check.detail, 200)}"])
         # A crash's stack has the latest call first; pytest's traceback has it last.
         trace = [line for line in check.log.partition("\n--- ")[0].splitlines() if line.strip()]
         trace = trace[:_LOG_LINES] if "most recent call first" in check.log else trace[-_LOG_LINES:]
         if trace:
-            yield Verbatim("\n".join(text.cut(line, 200) for line in trace), "| ")
+            yield doc.Verbatim("\n".join(text.cut(line, 200) for line in trace), "| ")
     if left := checks[_MOST_CHECKS:]:
-        yield Item(text.more(len(left)))
+        yield doc.Item(text.more(len(left)))
