@@ -15,9 +15,9 @@ NO_NETWORK = {"UV_DEFAULT_INDEX": "http://127.0.0.1:9/simple", "UV_FIND_LINKS": 
 
 
 def group_python(project, group):
-    project.run(group)
+    wanted = group, project.run(group).leg(group)["lock"]
     listed = project.json("envs").result["environments"]
-    (entry,) = [each for each in listed if each["group"] == group and each["current"]]
+    (entry,) = [each for each in listed if (each["group"], each["lock"]) == wanted]
     return Path(entry["path"], "bin", "python")
 
 
