@@ -232,7 +232,7 @@ class Workspace:
         from pinmatrix.base import config
 
         self._recover()
-        return config.load(self.path) if needed else config.load_or_default(self.path)
+        return config.load(self.path, needed=needed)
 
     def _context(
         self,

@@ -117,10 +117,8 @@ class Project:
             path = (self.root / entry.replace("\\", "/")).resolve()
             if not path.exists() or not path.is_relative_to(self.root):
                 siblings = (each.name for each in path.parent.glob("*"))
-                raise PinmatrixError(
-                    f"{self.place('tests')}: `{entry}` is not a file or folder in the project",
-                    hint=nearest(path.name, siblings),
-                )
+                message = f"{self.place('tests')}: `{entry}` is not a file or folder in the project"
+                raise PinmatrixError(message, hint=nearest(path.name, siblings))
             self._check_that_pytest_can_read(path)
             found.append(path.relative_to(self.root).as_posix())
         return found
@@ -174,10 +172,9 @@ def _by_python(project: Project, name: str, group: GroupSettings) -> dict[str, G
     listed = group.python if isinstance(group.python, list) and group.python else [group.python]
     for each in listed:
         if not (isinstance(each, str) and re.fullmatch(r"3\.[1-9]\d", each)):
-            raise PinmatrixError(
-                f"{project.place(f'groups.{name}.python')}: `python` cannot be {each!r}",
-                hint='write a minor version from "3.10" up, in quotes, or a list of them',
-            )
+            message = f"{project.place(f'groups.{name}.python')}: `python` cannot be {each!r}"
+            hint = 'write a minor version from "3.10" up, in quotes, or a list of them'
+            raise PinmatrixError(message, hint=hint)
     if isinstance(group.python, str):
         return {name: group}
     return {f"{name}-py{v.replace('.', '')}": structs.replace(group, python=v) for v in listed}
@@ -191,8 +188,7 @@ def find(start: Path | None = None) -> Project | None:
             document = files.read_toml(file)
             if _table(document) is not None:
                 return parse(document, folder)
-            tools = document.get("tool")
-            names = {name.lower(): name for name in tools} if isinstance(tools, dict) else {}
+            names = {name.lower(): name for name in dig(document, "tool", dict)}
             for close in get_close_matches("pinmatrix", names, n=1, cutoff=0.8):
                 message = f"{place(file, names[close])}: unknown table [tool.{names[close]}]"
                 raise PinmatrixError(message, hint="did you mean `pinmatrix`?")
@@ -201,18 +197,15 @@ def find(start: Path | None = None) -> Project | None:
     return None
 
 
-def load(start: Path | None = None) -> Project:
-    if project := find(start):
-        return project
-    message = f"no pyproject.toml with a [tool.pinmatrix] table in or above {start or Path.cwd()}"
-    raise PinmatrixError(message, hint=_EXAMPLE)
-
-
-def load_or_default(start: Path) -> Project:
-    """For the jobs that also work outside a project."""
-    return find(start) or parse({}, start)
+def load(start: Path | None = None, *, needed: bool = True) -> Project:
+    """Unless one is `needed`, a folder outside any project stands for an empty one."""
+    start = start or Path.cwd()
+    project = find(start)
+    if needed and not project:
+        message = f"no pyproject.toml with a [tool.pinmatrix] table in or above {start}"
+        raise PinmatrixError(message, hint=_EXAMPLE)
+    return project or parse({}, start)
 
 
 def _table(document: dict[str, Any]) -> object:
-    tools = document.get("tool")
-    return tools.get("pinmatrix") if isinstance(tools, dict) else None
+    return dig(document, "tool", dict).get("pinmatrix")

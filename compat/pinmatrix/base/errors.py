@@ -32,13 +32,13 @@ def nearest(name: str, valid: Iterable[str]) -> str:
 
 def command(name: str, *arguments: str) -> str:
     """A command for a hint. Under nox, where `pinmatrix` may not be on PATH, its session."""
-    if nox := os.environ.get("PINMATRIX_NOX"):
-        words = {"run": ["matrix"]}.get(name, [name] if name in NOX_COMMANDS else [])
-        rest = list(arguments) if words else [name, *arguments]
-        return f"{nox} " + shlex.join(
-            ["-s", *(words or ["pinmatrix"]), *["--"][: len(rest)], *rest]
-        )
-    return shlex.join(["pinmatrix", name, *arguments])
+    nox = os.environ.get("PINMATRIX_NOX")
+    if not nox:
+        return shlex.join(["pinmatrix", name, *arguments])
+    session = "matrix" if name == "run" else name
+    if name not in ("run", *NOX_COMMANDS):
+        session, arguments = "pinmatrix", (name, *arguments)
+    return f"{nox} -s {session}" + (f" -- {shlex.join(arguments)}" if arguments else "")
 
 
 def shown(path: Path) -> str:

@@ -99,7 +99,7 @@ def check_version(where: str, version: int, newest: int) -> None:
         raise PinmatrixError(message, hint="upgrade pinmatrix")
 
 
-class _Versioned(msgspec.Struct):
+class Versioned(msgspec.Struct):
     schema_version: int
 
 
@@ -108,7 +108,7 @@ def read_stored(path: Path, kind: type[T], *, what: str, newest: int, hint: str 
     text = read_text(path, 500 * MEGABYTE).encode()
     check_json_depth(text, path)
     try:
-        version = msgspec.json.decode(text, type=_Versioned).schema_version
+        version = msgspec.json.decode(text, type=Versioned).schema_version
         check_version(shown(path), version, newest)
         return msgspec.json.decode(text, type=kind)
     except msgspec.ValidationError as error:

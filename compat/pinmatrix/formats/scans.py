@@ -8,7 +8,7 @@ Level = Literal["breaks", "guarded", "warns"]
 Kind = Literal["missing", "keyword", "arguments", "raises", "deprecated"]
 
 
-class Finding(Struct, kw_only=True):
+class Finding(Struct):
     """A line that fails on `groups`. A group that lacks the package is in neither list."""
 
     path: str
@@ -28,7 +28,7 @@ class Count(Struct):
     unchecked: int = 0
 
 
-class Unchecked(Struct, kw_only=True):
+class Unchecked(Struct):
     """A use of a pinned package on which the scan has no verdict."""
 
     path: str

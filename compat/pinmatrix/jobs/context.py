@@ -16,7 +16,7 @@ from pinmatrix.hosts import hosts_file, tasks
 from pinmatrix.hosts.local import Host, LocalHost
 from pinmatrix.hosts.remote import RemoteHost
 from pinmatrix.hosts.routing import Fleet
-from pinmatrix.jobs.parity.features import extra_checks
+from pinmatrix.jobs.parity.cases import extra_checks
 from pinmatrix.jobs.run.expectations import Expectations
 from pinmatrix.legs.plan import Planner
 from pinmatrix.legs.scheduler import Scheduler

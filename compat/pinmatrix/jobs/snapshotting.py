@@ -23,10 +23,6 @@ _SECONDS_PER_MODULE = 180
 _LARGEST = 200 * files.MEGABYTE
 
 
-class _Header(msgspec.Struct):
-    schema_version: int
-
-
 def path(project: Project, group: str) -> Path:
     return project.constraints / f"{group}.api.json.gz"
 
@@ -76,14 +72,12 @@ def read(file: Path) -> Snapshot:
             limit = f"{_LARGEST // files.MEGABYTE} MB"
             raise PinmatrixError(f"{shown(file)} unpacks to more than the limit of {limit}")
         files.check_json_depth(data, file)
-        version = msgspec.json.decode(data, type=_Header).schema_version
+        version = msgspec.json.decode(data, type=files.Versioned).schema_version
         files.check_version(shown(file), version, FORMAT)
         return msgspec.json.decode(data, type=Snapshot)
     except (OSError, EOFError, zlib.error, msgspec.DecodeError) as error:
-        raise PinmatrixError(
-            f"{shown(file)} is not an API snapshot: {error}",
-            hint="restore it from version control, or run `pinmatrix scan --refresh`",
-        ) from None
+        hint = "restore it from version control, or run `pinmatrix scan --refresh`"
+        raise PinmatrixError(f"{shown(file)} is not an API snapshot: {error}", hint=hint) from None
 
 
 def _direct(lock: Lock) -> tuple[str, ...]:

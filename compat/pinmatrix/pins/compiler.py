@@ -25,8 +25,6 @@ _ALWAYS = (
     *("--no-emit-index-url", "--no-emit-find-links", "--no-emit-build-options"),
     *("--no-emit-index-annotation", "--deps"),
 )
-# Given even when empty, in the place of UV_CONSTRAINT, UV_OVERRIDE and UV_EXCLUDE.
-_LISTS = ("constraints", "overrides", "excludes")
 _SOURCE_FOLDER = re.compile(r"-e |[./]|file:|\S+ @ file:(?!\S*\.(whl|zip|gz)\s)")
 _FILE_URL = re.compile(r"(?<= @ )file:\S+")
 
@@ -56,21 +54,16 @@ class Compiler:
         """The text that uv writes. `output_name` decides its format."""
         root = self.project.root
         manifest = indexes.manifest(self.group, (p for p in pins if p not in self.group.unnamed))
-        contents = {
-            "pins.txt": "\n".join(pins),
-            "constraints.txt": "\n".join(constraints),
-            "overrides.txt": "",
-            "excludes.txt": "",
-            # uv prefers the versions that its output file holds.
-            output_name: "\n".join(preferred),
-        }
+        # Given even when empty, in the place of UV_CONSTRAINT, UV_OVERRIDE and UV_EXCLUDE.
+        lists = {"constraints": constraints, "overrides": (), "excludes": ()}
         with scratch_folder() as scratch:
-            for name, text in contents.items():
-                if text or name.endswith(".txt"):
-                    uv_input.write(Path(scratch, name), text, root)
+            for name, lines in {"pins": pins, **lists}.items():
+                uv_input.write(Path(scratch, f"{name}.txt"), "\n".join(lines), root)
+            if preferred:  # uv prefers the versions that its output file holds.
+                uv_input.write(Path(scratch, output_name), "\n".join(preferred), root)
             command = [process.uv(), "pip", "compile", *_ALWAYS, *indexes.options(self.group)]
             command += [f"--python={sys.executable}", f"--python-version={self.python_floor}"]
-            command += [f"--{name}={scratch}/{name}.txt" for name in _LISTS]
+            command += [f"--{name}={scratch}/{name}.txt" for name in lists]
             command += [*options, f"--output-file={scratch}/{output_name}", f"{scratch}/pins.txt"]
             command += manifest.write(scratch, root)
             env = {"UV_RESOLUTION": "highest", **manifest.variables()}

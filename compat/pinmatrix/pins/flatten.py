@@ -15,15 +15,8 @@ from pinmatrix.base.config import Project, dig, normal
 from pinmatrix.base.errors import PinmatrixError, nearest, shown
 from pinmatrix.base.files import DEEPEST, MEGABYTE, too_deep
 from pinmatrix.base.settings import place
-from pinmatrix.pins.requirements import (
-    MOST_INCLUDES,
-    Line,
-    both,
-    check_brackets,
-    path_in,
-    portable,
-    requirement,
-)
+from pinmatrix.pins import requirements
+from pinmatrix.pins.requirements import Line, both, path_in, portable, requirement
 from pinmatrix.pins.tool_uv import Choice, ToolUv
 from pinmatrix.pins.tree import BUILD_FILES, Tree, short_digest
 from pinmatrix_suite.protocol.uv_output import redacted
@@ -202,17 +195,16 @@ def _local(address: str, base: Path) -> Path | None:
 def _with_includes(table: dict[str, Any], name: str, where: str) -> set[str]:
     """A dependency group and all that it includes."""
     groups = {normal(key): items for key, items in table.items() if isinstance(items, list)}
-    chains = [[normal(name)]]
+    chains, most = [[normal(name)]], requirements.MOST_INCLUDES
     for chain in chains:  # It grows meanwhile.
         if len(chain) > DEEPEST:
             raise too_deep(f"{where}: dependency group `{name}`")
         for item in groups.get(chain[-1], ()):
-            check_brackets(str(item), where)
+            requirements.check_brackets(str(item), where)
             included = normal(dig(item, "include-group", str))
             if included and included not in chain:  # The resolver names a circle better.
                 chains.append([*chain, included])
         # Thirty groups that each include the next one twice would come to a billion pins.
-        if len(chains) > MOST_INCLUDES:
-            message = f"{where}: `{name}` is beyond the limit of {MOST_INCLUDES} includes"
-            raise PinmatrixError(message)
+        if len(chains) > most:
+            raise PinmatrixError(f"{where}: `{name}` is beyond the limit of {most} includes")
     return {chain[-1] for chain in chains}

@@ -1,12 +1,14 @@
 """Reads a group's pins from where the project keeps them."""
 
+import re
 from dataclasses import asdict
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
+from pinmatrix.base import files
 from pinmatrix.base.config import GroupSettings, Project, dig, normal
-from pinmatrix.base.errors import PinmatrixError, nearest
-from pinmatrix.pins import layout, uv_lock
+from pinmatrix.base.errors import PinmatrixError, nearest, shown
+from pinmatrix.pins import layout
 from pinmatrix.pins.flatten import PinSet
 from pinmatrix.pins.records import Group
 from pinmatrix.pins.requirements import RequirementsFiles, requirement
@@ -14,13 +16,15 @@ from pinmatrix.pins.tree import Tree, short_digest
 from pinmatrix_suite.protocol.uv_output import redacted
 
 _MINORS = range(10, 40)
+# Parsing a megabyte of TOML for each group would make `lock --check` slow.
+_UV_PACKAGE = re.compile(
+    r'^name = "(.+)"\nversion = "(.+)"\nsource = \{ (?:registry|git|url|path) = "(.+?)/?"',
+    re.MULTILINE,
+)
 
 
-def read(project: Project, name: str) -> Group:
-    return from_settings(project, name, project.settings.groups[name])
-
-
-def from_settings(project: Project, name: str, settings: GroupSettings) -> Group:
+def read(project: Project, name: str, settings: GroupSettings | None = None) -> Group:
+    settings = settings or project.settings.groups[name]
     where = project.place(f"groups.{name}")
     groups, extras = selection(project, name, settings)
     _check_keys(settings, where)
@@ -37,7 +41,7 @@ def from_settings(project: Project, name: str, settings: GroupSettings) -> Group
         found.add_tree(found.tree, [""], where)
     found.add_tree(found.tree, extras or (), where)
     listed = _read_files(found, settings.requirements, f"groups.{name}.requirements")
-    locked = uv_lock.origins(project, where) if settings.uv_lock else {}
+    locked = _in_uv_lock(project, where) if settings.uv_lock else {}
     sources = _index_sources(found, locked)
     used = sorted({source["index"] for each in sources.values() for source in each})
     indexes = tuple(map(found.uv.index, used))
@@ -46,6 +50,8 @@ def from_settings(project: Project, name: str, settings: GroupSettings) -> Group
     if addresses:
         # A digest: a lock names no index, and yet cu126 in place of cu128 is another build.
         terms.append(f"indexes {short_digest(([*map(redacted, addresses)], sources))}")
+    flag = "--group" if has_project else "--only-group"
+    export = (*(f"{flag}={each}" for each in groups), *(f"--extra={each}" for each in extras or ()))
     if settings.uv_lock:
         terms.append(f"uv.lock {short_digest(locked)}")
     allowed = pythons(found.tree) if has_project else _MINORS
@@ -54,13 +60,13 @@ def from_settings(project: Project, name: str, settings: GroupSettings) -> Group
         raise PinmatrixError(f"{message}, as the project requires")
     if allowed[0] > _MINORS[0] and not settings.python:
         terms.append(f"python from 3.{allowed[0]}")
-    files = list(settings.requirements)
+    read_from = list(settings.requirements)
     if groups or extras is not None or settings.uv_lock:
-        files.insert(0, "pyproject.toml")
+        read_from.insert(0, "pyproject.toml")
     imported = found.trees if project.settings.tests else []
     return Group(
         name=name,
-        source=", ".join(files),
+        source=", ".join(read_from),
         pins=tuple(sorted(set(map(str, found.pins)))),
         constraints=tuple(sorted({str(requirement(*line)) for line in listed.constraints})),
         uv_options=tuple(dict.fromkeys(listed.uv_options)),
@@ -72,7 +78,7 @@ def from_settings(project: Project, name: str, settings: GroupSettings) -> Group
         explicit=found.uv.explicit(),
         terms=tuple(dict.fromkeys(terms)),
         lowest=settings.resolution == "lowest",
-        uv_export=uv_lock.arguments(groups, extras, has_project) if settings.uv_lock else None,
+        uv_export=export if settings.uv_lock else None,
         has_project=has_project and bool(found.tree.name or found.unnamed),
         python_below=f"3.{allowed[-1] + 1}" if allowed[-1] < _MINORS[-1] else None,
         checkouts=tuple(asdict(layout.checkout(tree, project.root)) for tree in imported),
@@ -93,10 +99,8 @@ def selection(
     if normal(table) in extras:
         return (), (table,)
     hint = "say where its pins are, with `dependency-groups`, `extras` or `requirements`"
-    raise PinmatrixError(
-        f"{project.place(f'groups.{name}')}: there is no dependency group or extra `{table}`",
-        hint=nearest(table, [*groups, *extras]) or hint,
-    )
+    message = f"{project.place(f'groups.{name}')}: there is no dependency group or extra `{table}`"
+    raise PinmatrixError(message, hint=nearest(table, [*groups, *extras]) or hint)
 
 
 def pythons(tree: Tree) -> list[int]:
@@ -133,6 +137,18 @@ def _read_files(found: PinSet, entries: tuple[str, ...], key: str) -> Requiremen
     for line in listed.pins:
         found.add(line)
     return listed
+
+
+def _in_uv_lock(project: Project, where: str) -> dict[str, list[tuple[str, str]]]:
+    """For each package in uv.lock, its versions and where each came from."""
+    file = project.root / "uv.lock"
+    if not file.is_file():
+        hint = "run `uv lock`, or remove `uv-lock`"
+        raise PinmatrixError(f"{where}: there is no {shown(file)}", hint=hint)
+    found: dict[str, list[tuple[str, str]]] = {}
+    for name, version, origin in _UV_PACKAGE.findall(files.read_text(file, 50 * files.MEGABYTE)):
+        found.setdefault(name, []).append((version, origin))
+    return found
 
 
 def _index_sources(

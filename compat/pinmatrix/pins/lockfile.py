@@ -19,6 +19,8 @@ from pinmatrix_suite.judge.compare import listed
 from pinmatrix_suite.protocol.uv_output import redacted
 
 FORMAT = 1
+# Gives the minor version, even of a lock that is stale or damaged.
+FLOOR = re.compile(r"^# python-floor: 3\.(\d+)$", re.MULTILINE)
 
 
 def path(project: Project, group: str) -> Path:
@@ -86,11 +88,6 @@ def parse(text: str, group: Group, where: str, hint: str = "") -> Lock:
 
 def is_lock(text: str, where: str) -> bool:
     return "pinmatrix-lock" in _header(text, where)
-
-
-def python_floor_of(text: str) -> str | None:
-    floor = re.search(r"^# python-floor: (3\.\d+)$", text, re.MULTILINE)
-    return floor[1] if floor else None
 
 
 def _header(text: str, where: str) -> dict[str, list[str]]:

@@ -27,16 +27,8 @@ _LONG = {
     "-i": "--index-url",
     "-f": "--find-links",
 }
-_FOR_UV = {
-    "--index-url",
-    "--extra-index-url",
-    "--find-links",
-    "--no-index",
-    "--only-binary",
-    "--no-binary",
-    "--trusted-host",
-    "--pre",
-}
+_WHERE_FROM = {"--index-url", "--extra-index-url", "--find-links", "--no-index", "--trusted-host"}
+_FOR_UV = {*_WHERE_FROM, "--only-binary", "--no-binary", "--pre"}
 _WITHOUT_EFFECT = {"--require-hashes", "--prefer-binary", "--use-feature"}
 
 

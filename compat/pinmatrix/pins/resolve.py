@@ -7,24 +7,22 @@ from collections.abc import Sequence
 from msgspec import structs
 from packaging.requirements import Requirement
 
+from pinmatrix.base import process
 from pinmatrix.base.config import Project, normal
 from pinmatrix.base.errors import PinmatrixError
-from pinmatrix.pins import groups, lockfile, uv_lock
+from pinmatrix.pins import groups, lockfile
 from pinmatrix.pins.compiler import Compiler, NoSolutionError, storable
 from pinmatrix.pins.records import Group, Lock
 from pinmatrix.pins.requirements import logical_lines
 from pinmatrix.pins.tree import Tree
+from pinmatrix_suite.protocol.uv_output import redacted, summary
 
 SUITE_NEEDS = ("numpy", "pytest>=8", "pytest-xdist>=3.5")
 _EXACT = re.compile(r"[\w.-]+==[\w.+!]+( ;|$)")
 
 
 def resolve(
-    project: Project,
-    group: Group,
-    previous: str = "",
-    *,
-    upgrade: bool | Sequence[str] = False,
+    project: Project, group: Group, previous: str = "", *, upgrade: bool | Sequence[str] = False
 ) -> Lock:
     """Keeps the versions in `previous`, a lock's text, except those to `upgrade`."""
     if group.uv_export is not None and (upgrade or group != groups.read(project, group.name)):
@@ -38,7 +36,7 @@ def resolve(
     floor, running, newest = _pythons(project, group, previous)
     while True:
         try:
-            text = make(Compiler(project, group, f"3.{floor}"), previous, options)
+            text = make(Compiler(project, group, f"3.{floor}"), _versions(previous), options)
             return lockfile.make(group, f"3.{floor}", text)
         except NoSolutionError as error:
             # The pins may need a newer Python than the project does, or than this one.
@@ -58,16 +56,16 @@ def _pythons(project: Project, group: Group, previous: str) -> tuple[int, int, i
     running = min(max(sys.version_info.minor, allowed[0]), allowed[-1])
     # The oldest releases for an older Python may have no wheels for this one.
     first = allowed[0] if tree.requires_python and not group.lowest else running
-    if earlier := lockfile.python_floor_of(previous):
-        first = min(max(int(earlier.removeprefix("3.")), allowed[0]), allowed[-1])
+    if earlier := lockfile.FLOOR.search(previous):
+        first = min(max(int(earlier[1]), allowed[0]), allowed[-1])
     return first, running, allowed[-1]
 
 
-def _from_pins(compiler: Compiler, previous: str, options: list[str]) -> str:
+def _from_pins(compiler: Compiler, preferred: list[str], options: list[str]) -> str:
     group = compiler.group
     pins = [*group.pins, *group.unnamed, *SUITE_NEEDS]
     constraints = [*group.constraints, *(_lowest(compiler) if group.lowest else ())]
-    text = compiler.run(pins, *options, constraints=constraints, preferred=_versions(previous))
+    text = compiler.run(pins, *options, constraints=constraints, preferred=preferred)
     return storable(text, compiler.project.root)
 
 
@@ -83,10 +81,9 @@ def _lowest(compiler: Compiler) -> list[str]:
     """
     group = compiler.group
     if group.asks_back_end:
-        raise PinmatrixError(
-            f"{group.name} asks for the lowest versions, but the project computes its ranges",
-            hint="list them under [project] in pyproject.toml, or in a requirements file",
-        )
+        message = f"{group.name} asks for the lowest versions, but the project computes its ranges"
+        hint = "list them under [project] in pyproject.toml, or in a requirements file"
+        raise PinmatrixError(message, hint=hint)
     parsed = [Requirement(pin) for pin in group.pins]
     bounded = {
         pin.name
@@ -108,17 +105,15 @@ def _lowest(compiler: Compiler) -> list[str]:
             binary -= blamed
 
 
-def _from_uv_lock(compiler: Compiler, previous: str, options: list[str]) -> str:
+def _from_uv_lock(compiler: Compiler, preferred: list[str], options: list[str]) -> str:
     """All that uv.lock has for the group, as it is, and what the suite needs besides."""
     group, root = compiler.group, compiler.project.root
-    text = storable(uv_lock.export(compiler.project, group), root)
+    text = storable(_uv_export(compiler.project, group), root)
     overridden = re.findall(r"(?:override|exclude)-dependencies ([\w.-]+)", " ".join(group.terms))
     for name, unmet in lockfile.unmet(lockfile.make(group, compiler.python_floor, text)).items():
         if name not in map(normal, overridden):
             raise PinmatrixError(f"uv.lock has {unmet}", hint="run `uv lock`")
-    needs = compiler.run(
-        SUITE_NEEDS, *options, constraints=_versions(text), preferred=_versions(previous)
-    )
+    needs = compiler.run(SUITE_NEEDS, *options, constraints=_versions(text), preferred=preferred)
     has = set(lockfile.entries(text))
     everywhere = {pin.name for pin in map(Requirement, has) if pin.marker is None}
     for _, line in logical_lines(storable(needs, root)):
@@ -126,3 +121,13 @@ def _from_uv_lock(compiler: Compiler, previous: str, options: list[str]) -> str:
         if pin not in has and Requirement(pin).name not in everywhere:
             text += line.replace(" --hash", " \\\n    --hash") + "\n"
     return text
+
+
+def _uv_export(project: Project, group: Group) -> str:
+    command = [process.uv(), "export", "--color=never", "--frozen", "--format=requirements.txt"]
+    command += ["--no-header", "--no-annotate", "--no-default-groups", "--no-python-downloads"]
+    done = process.capture([*command, *(group.uv_export or ())], cwd=project.root)
+    if done.returncode:
+        message = f"cannot read {group.name} from uv.lock: {summary(redacted(done.stderr))}"
+        raise PinmatrixError(message, hint="run `uv lock`")
+    return done.stdout

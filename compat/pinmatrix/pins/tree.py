@@ -3,6 +3,7 @@
 import ast
 import configparser
 import hashlib
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -32,11 +33,8 @@ class Tree:
 
     @property
     def name(self) -> str:
-        return (
-            dig(self.document, "project.name", str)
-            or dig(self.document, "tool.poetry.name", str)
-            or dig(self.setup, "name", str)
-        )
+        stated = dig(self.document, "project.name", str)
+        return stated or dig(self.document, "tool.poetry.name", str) or dig(self.setup, "name", str)
 
     @property
     def requires_python(self) -> str:
@@ -63,13 +61,11 @@ class Tree:
     @cached_property
     def extras(self) -> dict[str, list[Line] | None] | None:
         """None, for the whole or for one extra, if only the build back end can tell."""
-        if self._is_static("optional-dependencies"):
-            table = dig(self.document, "project.optional-dependencies", dict)
-            return {
-                normal(name): self._lines(pins, f"optional-dependencies.{name}")
-                for name, pins in table.items()
-            }
-        if table := dig(self.document, "tool.setuptools.dynamic.optional-dependencies", dict):
+        key = "optional-dependencies"
+        if self._is_static(key):
+            table = dig(self.document, f"project.{key}", dict)
+            return {normal(name): self._lines(table[name], f"{key}.{name}") for name in table}
+        if table := dig(self.document, f"tool.setuptools.dynamic.{key}", dict):
             return {normal(name): self._from_files(listed) for name, listed in table.items()}
         if table := dig(self.setup, "extras_require", dict):
             return {normal(name): self._from_setup(pins) for name, pins in table.items()}
@@ -145,13 +141,10 @@ def _literal(node: ast.expr) -> Any:
 def _setup_py(file: Path) -> dict[str, Any]:
     module = syntax(file)
     nodes = list(ast.walk(module))
-    uses = [node.id for node in nodes if isinstance(node, ast.Name)]
+    uses = Counter(node.id for node in nodes if isinstance(node, ast.Name))
+    literals = constants(module).items()
     # A list that is used anywhere else may have been added to.
-    named = {
-        name: value
-        for name, value in constants(module).items()
-        if isinstance(value, str) or uses.count(name) == 2
-    }
+    named = {name: each for name, each in literals if isinstance(each, str) or uses[name] == 2}
     found = {}
     for node in nodes:
         if isinstance(node, ast.Call) and ast.unparse(node.func).rpartition(".")[2] == "setup":

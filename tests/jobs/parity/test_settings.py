@@ -9,7 +9,7 @@ import pytest
 from pinmatrix.base import config
 from pinmatrix.base.errors import PinmatrixError
 from pinmatrix.formats.parity_results import CaseResult, ParityResult
-from pinmatrix.jobs.parity import cases, features, job, parity_settings
+from pinmatrix.jobs.parity import cases, job, parity_settings
 from pinmatrix.pins.records import Target
 from pinmatrix.report import output
 from pinmatrix_suite.judge.findings import exit_code
@@ -52,7 +52,7 @@ def test_a_cuda_cell_needs_a_cuda_build(tmp_path):
     project = project_with(tmp_path, 'm = {path = "m.onnx"}')
 
     def cells(package):
-        checks = features.extra_checks(project, Target("a", {package: "1"})).checks
+        checks = cases.extra_checks(project, Target("a", {package: "1"})).checks
         return {check.cell: check.hardware for check in checks}
 
     assert cells("onnxruntime-gpu") == {"parity.m.cpu": "cpu", "parity.m.cuda": "cuda"}

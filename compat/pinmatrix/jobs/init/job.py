@@ -8,7 +8,7 @@ import tomlkit
 from pinmatrix.base import config, encoding, files
 from pinmatrix.base.config import Project
 from pinmatrix.base.errors import PinmatrixError, shown
-from pinmatrix.formats.listings import InitResult, ProposedGroup
+from pinmatrix.formats.listings import InitResult
 from pinmatrix.jobs.init.proposal import has_own_table, propose
 from pinmatrix_suite.judge.compare import listed
 
@@ -24,15 +24,15 @@ def init(folder: Path, *, dry_run: bool) -> InitResult:
     result.existing = list(dict.fromkeys(map(project.table_of, project.settings.groups)))
     result.has_nox_sessions = noxfile.is_file() and b"add_sessions" in files.read_bytes(noxfile)
     for group in result.groups:
-        group.table = _group_table(group)
+        text = _table(f".groups.{group.name}", group.settings)
+        group.table = text.replace("extras = []\n", "extras = []  # The project, with no extra.\n")
     if result.existing:
         return result
     if not result.groups:
         reasons = listed([f"{each.source} ({each.why})" for each in result.left_out])
-        raise PinmatrixError(
-            f"found no pins to test in {root}" + (f"; left out {reasons}" if reasons else ""),
-            hint="put each stack's pins in a dependency group, an extra or a requirements file",
-        )
+        message = f"found no pins to test in {root}" + (f"; left out {reasons}" if reasons else "")
+        hint = "put each stack's pins in a dependency group, an extra or a requirements file"
+        raise PinmatrixError(message, hint=hint)
     result.tables = _tables(project, result)
     if not dry_run:
         _append(project, result.tables)
@@ -52,12 +52,7 @@ def _tables(project: Project, proposal: InitResult) -> str:
     if proposal.markers and not project.settings.markers:
         needs = (f"{name} = {{ gpus = {count} }}\n" for name, count in proposal.markers.items())
         parts.append(_table(".markers", {}) + "".join(needs))
-    return "\n".join(parts + [_group_table(group) for group in proposal.groups])
-
-
-def _group_table(group: ProposedGroup) -> str:
-    text = _table(f".groups.{group.name}", group.settings)
-    return text.replace("extras = []\n", "extras = []  # The project, with no extra.\n")
+    return "\n".join(parts + [group.table for group in proposal.groups])
 
 
 def _append(project: Project, addition: str) -> None:

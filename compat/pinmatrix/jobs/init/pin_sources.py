@@ -122,7 +122,7 @@ def read(project: Project) -> tuple[PinSource, list[PinSource], dict[str, str]]:
     """The project's own dependencies, the other sources, and why any could not be read."""
 
     def group(**settings: Any) -> Group:
-        return groups.from_settings(project, "candidate", GroupSettings(**settings))
+        return groups.read(project, "candidate", GroupSettings(**settings))
 
     own = PinSource("extras", "", group(extras=(), project_dependencies=True))
     found, unreadable = [], {}

@@ -1,6 +1,7 @@
 """The configuration that a repository's own files imply. It names places, and never a pin."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,25 +10,28 @@ from packaging.requirements import Requirement
 from pinmatrix.base import files
 from pinmatrix.base.config import Project, dig, normal
 from pinmatrix.formats.listings import InitResult, LeftOut, ProposedGroup
-from pinmatrix.jobs.init import own_tests, pin_sources
+from pinmatrix.jobs.init import pin_sources
 from pinmatrix.jobs.init.pin_sources import PinSource
 from pinmatrix.jobs.init.stacks import Stacks
 from pinmatrix.pins import groups, lockfile
 from pinmatrix.pins.tool_uv import ToolUv
 from pinmatrix.pins.tree import Tree
+from pinmatrix_suite.protocol.catalogue import source_of
+
+_GPU_MARKER = re.compile(rb"\bmark\.((?:requires?_|needs_)?(?:multi_?)?gpus?)\b")
+_FOR_TESTS = re.compile(r"(dev-|ci-)?test(s|ing)?(-dev)?")
 
 
 def propose(project: Project) -> InitResult:
     tree = Tree(project.root, project.document)
     own, found, unreadable = pin_sources.read(project)
     stacks = Stacks(own, found, ToolUv(tree).conflicts())
-    tests = list(project.settings.tests) if has_own_table(project) else own_tests.paths(project)
-    proposal = InitResult(tests=tests, markers=own_tests.gpu_markers(project.root, tests))
-    add_ons = own_tests.add_ons(list(stacks.left_out)) if tests else []
+    tests = list(project.settings.tests) if has_own_table(project) else _test_paths(project)
+    proposal = InitResult(tests=tests, markers=_gpu_markers(project.root, tests))
+    add_ons = _add_ons(list(stacks.left_out)) if tests else []
     proposal.left_out = [LeftOut(label, f"unreadable: {why}") for label, why in unreadable.items()]
-    proposal.left_out += [
-        LeftOut(each.label, why) for each, why in stacks.left_out.items() if each not in add_ons
-    ]
+    unused = {each: why for each, why in stacks.left_out.items() if each not in add_ons}
+    proposal.left_out += [LeftOut(each.label, why) for each, why in unused.items()]
     proposal.notes += [f"The tests also get {each.label}." for each in add_ons]
     if python := _python(tree):
         proposal.notes.append(f"Python {python} is from .python-version.")
@@ -54,10 +58,8 @@ def propose(project: Project) -> InitResult:
 
 def has_own_table(project: Project) -> bool:
     """A sub-table alone, such as [tool.pinmatrix.parity], leaves the table itself to be written."""
-    if "pinmatrix" not in dig(project.document, "tool", dict):
-        return False
     header = re.compile(r"^\s*\[\s*tool\.pinmatrix\s*\]", re.MULTILINE)
-    return bool(header.search(files.read_text(project.file)))
+    return project.is_configured and bool(header.search(files.read_text(project.file)))
 
 
 def _settings(
@@ -109,3 +111,36 @@ def _free_name(project: Project, name: str, proposal: InitResult) -> str:
 
 def _is_foreign(file: Path) -> bool:
     return file.exists() and not lockfile.is_lock(files.read_text(file), file.name)
+
+
+def _test_paths(project: Project) -> list[str]:
+    """The first of the usual places that has test files."""
+    pytest = dig(project.document, "tool.pytest", dict)
+    configured = dig(pytest, "testpaths", list) or dig(pytest, "ini_options.testpaths", list)
+    for entries in (["tests/compat"], configured, ["tests"], ["test"]):
+        if found := [each for each in map(str, entries) if _test_files(project.root / each)]:
+            return found
+    return []
+
+
+def _gpu_markers(root: Path, folders: list[str]) -> dict[str, int]:
+    """Each with the number of GPUs that its name implies."""
+    names: set[str] = set()
+    for file in (file for folder in folders for file in _test_files(root / folder)):
+        with suppress(OSError, ValueError):  # A proposal can do without one file's markers.
+            names.update(name.decode() for name in _GPU_MARKER.findall(source_of(file)))
+    return {name: 2 if "multi" in name else 1 for name in sorted(names)}
+
+
+def _add_ons(sources: list[PinSource]) -> list[PinSource]:
+    """Where the tests' own dependencies are, and a requirements.txt that all stacks share."""
+    named = [each for each in sources if _FOR_TESTS.fullmatch(each.name)]
+    tooling = [each for each in sources if each.is_tooling]
+    with_pytest = [each for each in tooling if any(p.name.startswith("pytest") for p in each.pins)]
+    files = [each for each in sources if each.entry == "requirements.txt"]
+    return [each for each in files if not each.libraries] + (named or with_pytest)[:1]
+
+
+def _test_files(folder: Path) -> list[Path]:
+    found = [*folder.glob("**/test_*.py"), *folder.glob("**/*_test.py")]
+    return list(filter(Path.is_file, found))

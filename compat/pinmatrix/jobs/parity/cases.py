@@ -1,25 +1,31 @@
-"""Turns models and their settings into the cases that an environment is asked to run."""
+"""Turns models and their settings into cases, for the gate and as features of the matrix."""
 
 import mmap
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
 
+from pinmatrix.base.config import Project
 from pinmatrix.base.errors import PinmatrixError, nearest
+from pinmatrix.jobs.parity import parity_settings
 from pinmatrix.jobs.parity.parity_settings import Model, Parity, Provider, by_type, short
-from pinmatrix_suite.protocol.events import Hardware
+from pinmatrix.legs.plan import Extra
+from pinmatrix.pins.records import Target
+from pinmatrix_suite.protocol import catalogue
+from pinmatrix_suite.protocol.events import Check, Hardware, Need
 
 _ON_CUDA = ("cuda", "tensorrt", "nvtensorrtrtx")
 # In protobuf: an entry of a tensor's external_data with the key "location", and its value's length.
 _LOCATION = re.compile(rb"\x0a\x08location\x12([\x01-\x7f]|[\x80-\xff][\x01-\x7f])")
 _EXTERNAL_DATA_TAG = 0x6A
+_FILE = "tasks/parity/test_models.py"
+_TITLE = "Give the same outputs as the unoptimised CPU provider."
 
 
 @dataclass(frozen=True)
@@ -50,15 +56,14 @@ class Case:
         """The fields of pinmatrix_suite.parity.case.Case."""
         model, loading, path = self.model, self.loading, self._from_root(self.model.path)
         folder = Path(path).parent
+        gaps = [gap for gap in model.gaps if short(gap.provider) == short(self.provider)]
         return {
             "model": path,
             "provider": self.provider,
             "data_files": [(folder / n).as_posix() for n in _data_files(self.root / path)],
             "library": loading.library and located(self.root, loading.library),
             "options": {key: _as_option(value) for key, value in loading.options.items()},
-            "gaps": [
-                gap.error for gap in model.gaps if short(gap.provider) == short(self.provider)
-            ],
+            "gaps": [gap.error for gap in gaps],
             "seed": model.seed,
             "dims": model.dims,
             "inputs": msgspec.to_builtins(model.inputs),
@@ -70,6 +75,40 @@ class Case:
     def _from_root(self, path: str) -> str:
         """Relative even if outside the project, so that it holds in a host's copy too."""
         return Path(os.path.relpath(self.root / located(self.root, path), self.root)).as_posix()
+
+
+def has_runtime(target: Target) -> bool:
+    return "onnxruntime" in catalogue.libraries(target.packages)
+
+
+def applies(model: Model, project: Project, target: Target) -> bool:
+    """An existing interpreter is no group, so every model applies to it."""
+    named = project.group_names(model.groups) if model.groups else [target.name]
+    return has_runtime(target) and (target.name in named or target.python is not None)
+
+
+def extra_checks(project: Project, target: Target) -> Extra:
+    """The checks' test file finds the data in `config.stash[observer.EXTRAS][its path]`."""
+    checks, data, files = [], [], []
+    for cell, case in _cells(project, target).items():
+        need = Need() if case.hardware == "cuda" else None
+        checks.append(Check(f"suite:{_FILE}:{cell}", cell, "suite", _FILE, title=_TITLE, need=need))
+        data.append({"id": cell, "hardware": case.hardware, "case": case.request()})
+        files += case.files()
+    return Extra(checks, data, tuple(files))
+
+
+def _cells(project: Project, target: Target) -> dict[str, Case]:
+    """One for each configured model and provider."""
+    parity = parity_settings.read(project)
+    wanted = {
+        f"parity.{name}.{short(provider)}": of(project.root, parity, name, model, provider)
+        for name, model in parity.models.items()
+        if applies(model, project, target)
+        for provider in model.providers
+    }
+    has_cuda = catalogue.has_cuda_build("onnxruntime", target.packages)
+    return {cell: case for cell, case in wanted.items() if has_cuda or case.hardware == "cpu"}
 
 
 def of(root: Path, parity: Parity, name: str | None, model: Model, provider: str) -> Case:
@@ -93,11 +132,6 @@ def chosen(
         else:
             found.append((None, Model(path)))
     return found
-
-
-def overridden(model: Model, dims: Mapping[str, int], others: Mapping[str, Any]) -> Model:
-    given = {key: value for key, value in others.items() if value is not None}
-    return replace(model, dims={**model.dims, **dims}, **given)
 
 
 def located(root: Path, path: str) -> str:

@@ -15,7 +15,7 @@ from pinmatrix.hosts import tasks
 from pinmatrix.hosts.local import Host
 from pinmatrix.hosts.routing import Fleet
 from pinmatrix.jobs.context import Context
-from pinmatrix.jobs.parity import cases, features, parity_settings
+from pinmatrix.jobs.parity import cases, parity_settings
 from pinmatrix.jobs.parity.cases import Case
 from pinmatrix.pins.records import Target
 from pinmatrix_suite.judge.findings import Finding, exit_code
@@ -35,7 +35,7 @@ _VERDICTS: dict[Status, Verdict] = {
 
 
 def target_of(context: Context, group: str | None, python: str | os.PathLike[str] | None) -> Target:
-    fit = list(filter(features.has_runtime, context.targets([group] if group else [], python)))
+    fit = list(filter(cases.has_runtime, context.targets([group] if group else [], python)))
     if not fit:
         raise PinmatrixError(f"{python or group or 'every group'} lacks onnxruntime")
     if len(fit) > 1:
@@ -56,19 +56,21 @@ def cases_of(
     if not re.fullmatch(r"\w+", provider):
         message = f"`{provider}` is not one provider's name, such as {parity_settings.CUDA}"
         raise PinmatrixError(message)
-    for name in ("atol", "rtol"):
-        if not 0 <= (overrides[name] or 0) < math.inf:
-            raise PinmatrixError(f"`{name}` must be a number from 0 up, not {overrides[name]}")
+    given = {key: value for key, value in overrides.items() if value is not None}
+    for key in ("atol", "rtol"):
+        if not 0 <= given.get(key, 0) < math.inf:
+            raise PinmatrixError(f"`{key}` must be a number from 0 up, not {given[key]}")
     project = context.project
     settings = parity_settings.read(project)
-    configured = [n for n, m in settings.models.items() if features.applies(m, project, target)]
+    configured = [n for n, m in settings.models.items() if cases.applies(m, project, target)]
     if not (words := models or configured):
         hint = "name an .onnx file, or add [tool.pinmatrix.parity.models.NAME]"
         raise PinmatrixError(f"there is no model to check on {target.name}", hint=hint)
-    return [
-        cases.of(project.root, settings, name, cases.overridden(model, dims, overrides), provider)
-        for name, model in cases.chosen(project.root, context.folder, settings, words)
-    ]
+    found = []
+    for name, model in cases.chosen(project.root, context.folder, settings, words):
+        model = msgspec.structs.replace(model, dims={**model.dims, **dims}, **given)
+        found.append(cases.of(project.root, settings, name, model, provider))
+    return found
 
 
 def parity(
@@ -83,11 +85,8 @@ def parity(
     }
     files = tuple(file for case in wanted for file in case.files())
     task = tasks.Task(target, "pinmatrix_suite.tasks.parity", arguments, files)
-    commit, dirty = commit_of(context.project.root)
     result = ParityResult(
         created=now(),
-        commit=commit,
-        dirty=dirty,
         group=target.name,
         hardware=hardware,
         host=host.name,
@@ -96,6 +95,7 @@ def parity(
         exit_code=0,
         cases=[],
     )
+    result.commit, result.dirty = commit_of(context.project.root)
 
     def on_event(event: Event) -> None:
         context.listener(target.name, event)

@@ -10,6 +10,7 @@ from pinmatrix.jobs.scan.frame import Frame, Names
 from pinmatrix.jobs.scan.references import Ref
 from pinmatrix.jobs.scan.values import NONE, Const, Dict, Foreign, Test, Value, join
 
+_Handlers = dict[Handler, ast.ExceptHandler]
 _SWALLOWS = ("suppress", "raises", "assertRaises", "assertRaisesRegex")
 
 
@@ -142,10 +143,7 @@ def _entered(frame: Frame, manager: Value) -> Value:
 
 
 def _attempt(
-    frame: Frame,
-    body: list[ast.stmt],
-    handlers: dict[Handler, ast.ExceptHandler],
-    orelse: list[ast.stmt],
+    frame: Frame, body: list[ast.stmt], handlers: _Handlers, orelse: list[ast.stmt]
 ) -> None:
     start, before = frame.flow, frame.scopes[0].copy()
     attempt = Attempt(list(handlers), start.depth)

@@ -3,25 +3,10 @@
 import ast
 from dataclasses import replace
 
-from pinmatrix.jobs.scan import conditions, dicts, members, probes, uses
-from pinmatrix.jobs.scan.frame import Frame
+from pinmatrix.jobs.scan import conditions, dicts, members, probes, uses, values
+from pinmatrix.jobs.scan.frame import Frame, Names
 from pinmatrix.jobs.scan.references import Ref
-from pinmatrix.jobs.scan.values import (
-    NONE,
-    Arguments,
-    Choice,
-    Class,
-    Const,
-    Dict,
-    Fact,
-    Foreign,
-    Forward,
-    Function,
-    Instance,
-    Parameter,
-    Partial,
-    Value,
-)
+from pinmatrix.jobs.scan.values import Arguments, Choice, Const, Dict, Fact, Function, Value
 
 _MOST_WRAPPERS = 8
 
@@ -35,20 +20,20 @@ def call(
         return frame.for_each(callee, lambda each: call(frame, each, arguments, node, depth))
     keywords = arguments.keywords
     if keywords.rest and callee is not None and not depth and frame.flow.live:
-        keywords.rest.forwards.append(Forward(callee, keywords.dropped, frame.flow))
+        keywords.rest.forwards.append(values.Forward(callee, keywords.dropped, frame.flow))
     if isinstance(callee, Ref):
         return _call_pinned(frame, callee, arguments, node)
-    if isinstance(callee, Foreign):
+    if isinstance(callee, values.Foreign):
         return _call_foreign(frame, callee.name, arguments, node)
-    if isinstance(callee, Partial) and depth < _MOST_WRAPPERS:
+    if isinstance(callee, values.Partial) and depth < _MOST_WRAPPERS:
         callee.is_called = True
         return call(frame, callee.callee, _completed(callee.arguments, arguments), node, depth + 1)
     frame.unknown_steps += 1
     if isinstance(callee, Function) and depth < _MOST_WRAPPERS:
         return _call_function(frame, callee, arguments, node, depth)
-    if isinstance(callee, Class) and depth < _MOST_WRAPPERS:
+    if isinstance(callee, values.Class) and depth < _MOST_WRAPPERS:
         call(frame, members.constructor(callee, frame.world.pins), arguments, node, depth + 1)
-        return Instance(callee)
+        return values.Instance(callee)
     return conditions.apply(None, arguments.positional, frame.world.pins)
 
 
@@ -78,7 +63,7 @@ def _call_foreign(frame: Frame, name: str, arguments: Arguments, node: ast.expr)
         call(frame, callee, given, node)
         return None
     # It is checked here too, for the case that no call of it comes into view.
-    partial = Partial(callee, given)
+    partial = values.Partial(callee, given)
     with frame.under(frame.flow._replace(attempts=(), unless_called=partial)):
         call(frame, callee, replace(given, is_part=True), node)
     return partial
@@ -107,16 +92,11 @@ def _call_function(
     # A function's own parameters mean nothing to its caller.
     if isinstance(returned, Dict) and returned.rest:
         return replace(returned, rest=None)
-    return None if isinstance(returned, Parameter) else returned
+    return None if isinstance(returned, values.Parameter) else returned
 
 
 def _forward(
-    frame: Frame,
-    function: Function,
-    keywords: Dict,
-    given: dict[str, Value],
-    node: ast.expr,
-    depth: int,
+    frame: Frame, function: Function, keywords: Dict, given: Names, node: ast.expr, depth: int
 ) -> None:
     """Checks the keywords that the function passes on, as if they went there directly."""
     extra = {name: key for name, key in keywords.keys.items() if name not in function.named}
@@ -132,18 +112,18 @@ def _forward(
                 call(frame, callee, passed, node, depth + 1)
 
 
-def _resolved(callee: Value, given: dict[str, Value]) -> Value:
-    return given.get(callee.name, callee) if isinstance(callee, Parameter) else callee
+def _resolved(callee: Value, given: Names) -> Value:
+    return given.get(callee.name, callee) if isinstance(callee, values.Parameter) else callee
 
 
-def _enclosing(wrapper: Function, given: dict[str, Value]) -> Function:
+def _enclosing(wrapper: Function, given: Names) -> Function:
     """The wrapper that a decorator gives for these arguments."""
     wrapper.finish()
     forwards = [each._replace(callee=_resolved(each.callee, given)) for each in wrapper.forwards]
     return replace(wrapper, forwards=forwards, is_private=False)
 
 
-def _are_rivals(one: Forward, other: Forward) -> bool:
+def _are_rivals(one: values.Forward, other: values.Forward) -> bool:
     """They go to different callees, and a branch that no pin decides may choose between them."""
     is_branch = one.flow.depth or other.flow.depth
     return bool(is_branch and one.flow.reach & other.flow.reach) and one.callee != other.callee
@@ -153,7 +133,7 @@ def _report_none(frame: Frame, callee: Choice, node: ast.expr) -> None:
     """A name that a failed import or `getattr` left as None is called all the same."""
     only_none = -1
     for mask, option in callee.options:
-        if option != NONE:
+        if option != values.NONE:
             only_none &= ~mask
     for _, ref in callee.options:
         if isinstance(ref, Ref) and (groups := ref.missing & only_none & frame.flow.reach):

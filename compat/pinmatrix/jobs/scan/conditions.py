@@ -13,19 +13,9 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from pinmatrix.formats.snapshots import Symbol
-from pinmatrix.jobs.scan.references import Pins, Ref
-from pinmatrix.jobs.scan.values import (
-    Choice,
-    Class,
-    Const,
-    Dict,
-    Fact,
-    Foreign,
-    Function,
-    Test,
-    Value,
-    text_of,
-)
+from pinmatrix.jobs.scan import values
+from pinmatrix.jobs.scan.references import Pins, Ref, mask_of
+from pinmatrix.jobs.scan.values import Choice, Class, Const, Fact, Foreign, Function, Test, Value
 
 # A group's part of a Fact, where the pin decides it in some way that was not followed,
 UNDECIDED = object()
@@ -116,10 +106,8 @@ def apply(function: Callable[..., Any] | None, operands: list[Value], pins: Pins
     if not any(facts):
         return None
     operands = [fact or each for fact, each in zip(facts, operands, strict=True)]
-    results = [
-        _result(function, [_part(each, index) for each in operands])
-        for index in range(len(pins.groups))
-    ]
+    groups = range(len(pins.groups))
+    results = [_result(function, [_part(each, index) for each in operands]) for index in groups]
     return Fact(tuple(results), frozenset().union(*(fact.roots for fact in facts if fact)))
 
 
@@ -173,13 +161,10 @@ def truth(value: Value, pins: Pins) -> Test:
         return foreign_test(value.name, [], pins) or EITHER
     if not (fact := as_fact(value, pins)):
         return EITHER
-    yes = no = 0
-    for index, part in enumerate(fact.values):
-        is_open = part is UNDECIDED or part is ABSENT
-        if is_open or part:
-            yes |= 1 << index
-        if is_open or not part:
-            no |= 1 << index
+    parts = list(enumerate(fact.values))
+    either = mask_of(index for index, part in parts if part is UNDECIDED or part is ABSENT)
+    yes = either | mask_of(index for index, part in parts if part)
+    no = either | mask_of(index for index, part in parts if not part)
     is_in_doubt = any(part is UNDECIDED for part in fact.values)
     return Test(yes, no, fact.roots if is_in_doubt else frozenset())
 
@@ -189,7 +174,7 @@ def foreign_test(name: str, arguments: list[Value], pins: Pins) -> Test | None:
     helper = name.rpartition(".")[2].lower()
     if "." not in name or not _SOUNDS_LIKE_VERSION.search(helper):
         return None
-    texts = filter(None, map(text_of, arguments))
+    texts = filter(None, map(values.text_of, arguments))
     words = {*helper.split("_"), *(re.split("[ <>=!~]", each)[0] for each in texts)}
     return Test(-1, -1, frozenset(roots)) if (roots := pins.roots & words) else None
 
@@ -202,8 +187,8 @@ def doubted(value: Value, test: Test) -> Value:
     """What a test that was not followed has chosen cannot be relied on."""
     if not test.doubts:
         return value
-    if isinstance(value, Dict):
-        return Dict({name: key for name, key in value.keys.items() if key.sure}, open=True)
+    if isinstance(value, values.Dict):
+        return values.Dict({name: key for name, key in value.keys.items() if key.sure}, open=True)
     return Test(-1, -1, test.doubts) if value is None or isinstance(value, Choice) else value
 
 

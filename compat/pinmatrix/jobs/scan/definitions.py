@@ -4,26 +4,12 @@ import ast
 import re
 from functools import partial
 
-from pinmatrix.jobs.scan import calls, members
+from pinmatrix.jobs.scan import calls, members, values
 from pinmatrix.jobs.scan.expressions import condition, evaluate, last_name
 from pinmatrix.jobs.scan.flow import Attempt, Flow, Handler
 from pinmatrix.jobs.scan.frame import Frame, Names
 from pinmatrix.jobs.scan.references import Ref
-from pinmatrix.jobs.scan.values import (
-    EMPTY,
-    NONE,
-    Arguments,
-    Choice,
-    Class,
-    Const,
-    Dict,
-    Foreign,
-    Function,
-    Instance,
-    Parameter,
-    Value,
-    join,
-)
+from pinmatrix.jobs.scan.values import Choice, Class, Const, Foreign, Function, Instance, Value
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -44,14 +30,13 @@ def function(frame: Frame, node: Definition) -> None:
     binding = min(decorators & _BINDINGS, default="method")
     is_private = node.name.startswith("_") and not node.name.endswith("__")
     made = Function(positional, named, binding, is_private or bool(frame.flow.function))
-    names: Names = {
-        each.arg: annotated(frame, each.annotation) or Parameter(each.arg)
-        for each in spec.posonlyargs + spec.args + spec.kwonlyargs
-    }
+    names: Names = {}
+    for each in spec.posonlyargs + spec.args + spec.kwonlyargs:
+        names[each.arg] = annotated(frame, each.annotation) or values.Parameter(each.arg)
     if spec.vararg:
         names[spec.vararg.arg] = None
     if spec.kwarg:
-        names[spec.kwarg.arg] = Dict({}, open=True, rest=made)
+        names[spec.kwarg.arg] = values.Dict({}, open=True, rest=made)
     if frame.is_class_body and frame.cls and positional and binding != "staticmethod":
         names[positional[0]] = frame.cls if binding == "classmethod" else Instance(frame.cls)
     flow = flow._replace(attempts=_expected(node.decorator_list), depth=0, function=made)
@@ -103,7 +88,8 @@ def _enter(outer: Frame, flow: Flow, names: Names, node: Definition) -> Frame:
 def _returned(frame: Frame) -> Value:
     if not frame.returns:
         return None
-    return join(frame.returns + ([] if frame.has_ended else [(frame.flow.reach, NONE)]))
+    implicit = [] if frame.has_ended else [(frame.flow.reach, values.NONE)]
+    return values.join([*frame.returns, *implicit])
 
 
 def annotated(frame: Frame, node: ast.expr | None, *, is_evaluated: bool = True) -> Value:
@@ -174,5 +160,5 @@ def _decorate(frame: Frame, decorators: list[ast.expr]) -> Flow:
             test = condition(frame, node.args[0])
             flow = flow.branch(test, _SKIPS[last_name(node.func)])
         else:
-            calls.call(frame, evaluate(frame, node), Arguments([None], EMPTY), node)
+            calls.call(frame, evaluate(frame, node), values.Arguments([None], values.EMPTY), node)
     return flow

@@ -5,25 +5,10 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from pinmatrix.jobs.scan import calls, conditions, dicts, members
+from pinmatrix.jobs.scan import calls, conditions, dicts, members, values
 from pinmatrix.jobs.scan.frame import Frame, Names
 from pinmatrix.jobs.scan.references import Ref
-from pinmatrix.jobs.scan.values import (
-    EMPTY,
-    NONE,
-    Arguments,
-    Choice,
-    Class,
-    Const,
-    Dict,
-    Fact,
-    Foreign,
-    Key,
-    Test,
-    Value,
-    join,
-    text_of,
-)
+from pinmatrix.jobs.scan.values import Choice, Class, Const, Dict, Fact, Foreign, Key, Test, Value
 
 # What may be, or hold, something that depends on the pin.
 _PINNED = {Fact, Ref, Choice}
@@ -115,8 +100,8 @@ def _call_of_unknown(frame: Frame, node: ast.Call) -> Value:
     return result
 
 
-def _arguments(frame: Frame, node: ast.Call) -> Arguments:
-    arguments = Arguments([], EMPTY)
+def _arguments(frame: Frame, node: ast.Call) -> values.Arguments:
+    arguments = values.Arguments([], values.EMPTY)
     for each in node.args:
         arguments.starred |= isinstance(each, ast.Starred)
         value = evaluate(frame, each)
@@ -136,7 +121,7 @@ def _arguments(frame: Frame, node: ast.Call) -> Arguments:
 def _dict(frame: Frame, node: ast.Dict) -> Value:
     known = Dict({})
     for key, each in zip(node.keys, node.values, strict=True):
-        name, value = key and text_of(evaluate(frame, key)), evaluate(frame, each)
+        name, value = key and values.text_of(evaluate(frame, key)), evaluate(frame, each)
         if isinstance(name, str):
             known.keys[name] = Key(-1, value)
         else:
@@ -158,12 +143,12 @@ def _sequence(frame: Frame, node: ast.Tuple | ast.List | ast.Set) -> Value:
 def _subscript(frame: Frame, node: ast.Subscript) -> Value:
     owner, key = evaluate(frame, node.value), evaluate(frame, node.slice)
     if isinstance(owner, Dict):
-        if (name := text_of(key)) is not None:
+        if (name := values.text_of(key)) is not None:
             found = owner.keys.get(name)
             return found.value if found and not isinstance(found.value, (Const, Dict)) else None
         # A table of classes or functions to choose from.
         options = [(k.groups, k.value) for k in owner.keys.values() if isinstance(k.value, Ref)]
-        return join([*options, (-1, None)]) if options else None
+        return values.join([*options, (-1, None)]) if options else None
     if isinstance(owner, (Class, Foreign)) or (isinstance(owner, Ref) and owner.is_a("class")):
         is_generic = not isinstance(owner, Foreign) or owner.name.startswith("typing")
         return owner if is_generic and not isinstance(key, Const) else None
@@ -183,7 +168,7 @@ def _item(frame: Frame, owner: Value, key: Value) -> Value:
 
 def _slice(frame: Frame, node: ast.Slice) -> Value:
     given = node.lower, node.upper, node.step
-    parts = [evaluate(frame, each) if each else NONE for each in given]
+    parts = [evaluate(frame, each) if each else values.NONE for each in given]
     bounds = [each.value for each in parts if isinstance(each, Const)]
     return Const(slice(*bounds)) if len(bounds) == len(parts) else None
 
@@ -203,7 +188,7 @@ def _binary(frame: Frame, node: ast.BinOp) -> Value:
 
 def combine(frame: Frame, operation: ast.operator, left: Value, right: Value) -> Value:
     if isinstance(operation, ast.BitOr) and (isinstance(left, Dict) or isinstance(right, Dict)):
-        return dicts.merged(dicts.merged(EMPTY, left), right)
+        return dicts.merged(dicts.merged(values.EMPTY, left), right)
     for operand in (left, right):
         if isinstance(operand, Ref) and _is_tensor(operand):
             return frame.world.pins.loosened(operand)
@@ -224,12 +209,12 @@ def _unary(frame: Frame, node: ast.UnaryOp) -> Value:
 
 def _compare(frame: Frame, node: ast.Compare) -> Value:
     pins = frame.world.pins
-    values = [evaluate(frame, each) for each in (node.left, *node.comparators)]
-    if _PINNED.isdisjoint(map(type, values)):
-        return values[0] if isinstance(values[0], Test) and values[0].doubts else None
-    frame.asks_about_pins |= any(conditions.as_fact(each, pins) for each in values)
+    operands = [evaluate(frame, each) for each in (node.left, *node.comparators)]
+    if _PINNED.isdisjoint(map(type, operands)):
+        return operands[0] if isinstance(operands[0], Test) and operands[0].doubts else None
+    frame.asks_about_pins |= any(conditions.as_fact(each, pins) for each in operands)
     whole = Test(-1, 0)
-    for operation, left, right in zip(node.ops, values, values[1:], strict=False):
+    for operation, left, right in zip(node.ops, operands, operands[1:], strict=False):
         link = conditions.truth(conditions.compare(operation, left, right, pins), pins)
         whole = Test(whole.yes & link.yes, whole.no | link.no, whole.doubts | link.doubts)
     return None if whole == conditions.EITHER else whole
@@ -256,14 +241,14 @@ def _boolean(frame: Frame, node: ast.BoolOp) -> Value:
     if isinstance(node.op, ast.Or) and any(isinstance(v, (Dict, Ref, Choice)) for _, v in options):
         # Where an earlier operand was None, it is not the result.
         earlier = [(mask, _unless_none(value)) for mask, value in options[:-1]]
-        return join([*earlier, options[-1]])
+        return values.join([*earlier, options[-1]])
     return None if test == conditions.EITHER else test
 
 
 def _unless_none(value: Value) -> Value:
     if not isinstance(value, Choice):
         return value
-    return join((mask, each) for mask, each in value.options if each != NONE)
+    return values.join((mask, each) for mask, each in value.options if each != values.NONE)
 
 
 def _conditional(frame: Frame, node: ast.IfExp) -> Value:
@@ -271,7 +256,7 @@ def _conditional(frame: Frame, node: ast.IfExp) -> Value:
     for taken, each in ((True, node.body), (False, node.orelse)):
         with frame.under(frame.flow.branch(test, taken)):
             options.append((frame.flow.reach, evaluate(frame, each)))
-    return conditions.doubted(join(options), test)
+    return conditions.doubted(values.join(options), test)
 
 
 def _named(frame: Frame, node: ast.NamedExpr) -> Value:

@@ -1,9 +1,7 @@
 """What stands between a line and a crash: the tests and the `try` blocks around it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 from pinmatrix.jobs.scan.values import Function, Partial, Test
 
@@ -55,7 +53,7 @@ class Flow(NamedTuple):
     # This partial is being checked where it is made. A call of it is the better place.
     unless_called: Partial | None = None
 
-    def branch(self, test: Test, taken: bool) -> Flow:
+    def branch(self, test: Test, taken: bool) -> Self:
         """The flow where the test came out as `taken`."""
         return self._replace(
             reach=self.reach & (test.yes if taken else test.no),
@@ -72,7 +70,7 @@ class Flow(NamedTuple):
                 return attempt, handler
         return None
 
-    def entering(self, inner: Flow) -> Flow:
+    def entering(self, inner: Self) -> Self:
         """The flow at a place in a function, when the function is called from here."""
         return self._replace(
             reach=self.reach & inner.reach,

@@ -1,7 +1,5 @@
 """The state of the walk through one module, class body or function."""
 
-from __future__ import annotations
-
 import ast
 import builtins
 from collections import deque
@@ -27,7 +25,7 @@ class World:
     pins: Pins
     ledger: Ledger
     # Walks statements. Given here, since the modules that it calls must call it in turn.
-    execute: Callable[[Frame, list[ast.stmt]], None]
+    execute: Callable[["Frame", list[ast.stmt]], None]
     # The project's module that a file means by this name, after so many leading dots.
     find_module: Callable[[Source, str, int], Module | None]
     # Functions are walked after their module, when the names that they use are bound.

@@ -12,10 +12,7 @@ from pinmatrix.jobs.scan.values import Foreign, Module, Value
 def plain(frame: Frame, node: ast.Import) -> None:
     for alias in node.names:
         module, top = _load(frame, alias.name, 0, alias), alias.name.partition(".")[0]
-        if alias.asname or top == alias.name:
-            frame.bind(alias.asname or top, module)
-        else:
-            frame.bind(top, _find(frame, top, 0))
+        frame.bind(alias.asname or top, module if alias.asname else _find(frame, top, 0))
 
 
 def from_(frame: Frame, node: ast.ImportFrom) -> None:

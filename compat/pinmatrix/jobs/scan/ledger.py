@@ -5,16 +5,8 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from pinmatrix.formats.scans import (
-    Count,
-    Coverage,
-    Finding,
-    Kind,
-    Level,
-    ScanResult,
-    Unchecked,
-    Unread,
-)
+from pinmatrix.formats import scans
+from pinmatrix.formats.scans import Finding, Kind, Level, ScanResult, Unchecked, Unread
 from pinmatrix.jobs.scan.flow import Flow
 from pinmatrix.jobs.scan.references import Pins, Ref
 from pinmatrix.jobs.scan.sources import Source
@@ -82,7 +74,7 @@ class Ledger:
         for use in self.calls.values():
             if use.has_keywords:
                 with_keywords.setdefault(use.symbol.partition(".")[0], []).append(use)
-        coverage = Coverage(
+        coverage = scans.Coverage(
             files=files,
             references=_count(self.references.values()),
             calls=_count(self.calls.values()),
@@ -92,10 +84,8 @@ class Ledger:
             unchecked=_unchecked([*self.references.items(), *self.calls.items()]),
             unloaded=list(self._unloaded()),
         )
-        symbols = sorted(self.symbols)
-        return ScanResult(
-            groups=self.pins.groups, findings=findings, coverage=coverage, symbols=symbols
-        )
+        groups, symbols = self.pins.groups, sorted(self.symbols)
+        return ScanResult(groups=groups, findings=findings, coverage=coverage, symbols=symbols)
 
     def _findings(self, ignore: tuple[str, ...]) -> tuple[list[Finding], int]:
         """One for all the groups that fail on a line in one way. Also how many were silenced."""
@@ -118,18 +108,9 @@ class Ledger:
         findings = []
         for (source, line, symbol, level, kind, detail), (groups, works) in masks.items():
             cell, line = source.locate(line)
-            finding = Finding(
-                path=source.shown,
-                line=line,
-                cell=cell,
-                symbol=symbol,
-                level=level,
-                kind=kind,
-                groups=self.pins.names(groups),
-                works=self.pins.names(works),
-                detail=detail,
-            )
-            findings.append(finding)
+            failing, working = self.pins.names(groups), self.pins.names(works)
+            found = Finding(source.shown, line, symbol, level, kind, failing, working, detail, cell)
+            findings.append(found)
         findings.sort(key=lambda f: (f.path, f.cell or 0, f.line, f.symbol, f.level, f.detail))
         return findings, len(silenced)
 
@@ -189,18 +170,16 @@ def _exposed(function: Function | None, error: str, seen: set[Function]) -> int:
     return groups
 
 
-def _count(uses: Collection[Use]) -> Count:
+def _count(uses: Collection[Use]) -> scans.Count:
     unchecked = sum(bool(use.unchecked) for use in uses)
-    return Count(len(uses) - unchecked, unchecked)
+    return scans.Count(len(uses) - unchecked, unchecked)
 
 
 def _unchecked(uses: list[tuple[Site, Use]]) -> list[Unchecked]:
-    places = {
-        (site.source.shown, site.line, use.symbol, use.unchecked): site.source.locate(site.line)
-        for site, use in uses
-        if use.unchecked
-    }
-    return [
-        Unchecked(path=path, line=line, cell=cell, symbol=symbol, reason=reason)
-        for (path, _, symbol, reason), (cell, line) in sorted(places.items())
-    ]
+    found = {}
+    for site, use in uses:
+        if use.unchecked:
+            path, (cell, line) = site.source.shown, site.source.locate(site.line)
+            key = path, site.line, use.symbol, use.unchecked
+            found[key] = Unchecked(path, line, use.symbol, use.unchecked, cell)
+    return [found[key] for key in sorted(found)]

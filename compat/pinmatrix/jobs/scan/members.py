@@ -4,33 +4,18 @@ import ast
 from types import SimpleNamespace
 
 from pinmatrix.formats.snapshots import Signature
-from pinmatrix.jobs.scan import conditions, uses
+from pinmatrix.jobs.scan import conditions, uses, values
 from pinmatrix.jobs.scan.frame import Frame
 from pinmatrix.jobs.scan.ledger import Site
 from pinmatrix.jobs.scan.references import Pins, Ref
 from pinmatrix.jobs.scan.signatures import Parameters
-from pinmatrix.jobs.scan.values import (
-    EMPTY,
-    NONE,
-    Arguments,
-    Choice,
-    Class,
-    Dict,
-    Fact,
-    Foreign,
-    Function,
-    Instance,
-    Module,
-    Partial,
-    Value,
-    join,
-)
+from pinmatrix.jobs.scan.values import Arguments, Class, Fact, Function, Instance, Partial, Value
 
 
 def read(frame: Frame, owner: Value, name: str, node: ast.expr) -> Value:
     if owner is None:
         return None
-    if isinstance(owner, Choice):
+    if isinstance(owner, values.Choice):
         return frame.for_each(owner, lambda option: read(frame, option, name, node))
     value = look_up(owner, name, frame.world.pins)
     if isinstance(value, Ref) and _is_looked_up_in_pin(owner, name, value):
@@ -54,13 +39,13 @@ def look_up(owner: Value, name: str, pins: Pins) -> Value:
             return signature(owner, pins)
         case Ref():
             return pins.member(owner, name)
-        case Foreign():
-            return Foreign(f"{owner.name}.{name}")
+        case values.Foreign():
+            return values.Foreign(f"{owner.name}.{name}")
         case Instance():
             return _of_instance(owner, name, pins)
         case Class():
             return _inherited([owner, *owner.bases], name, pins, None, weak=False)
-        case Module():
+        case values.Module():
             return owner.names[name] if name in owner.names else owner.find(name)
         case Fact():
             return conditions.attribute(owner, name, pins)
@@ -69,7 +54,7 @@ def look_up(owner: Value, name: str, pins: Pins) -> Value:
 
 def constructor(cls: Class, pins: Pins) -> Value:
     cls.finish(every_method=False)
-    if any(isinstance(each, Dict) and each.rest for each in cls.fields.values()):
+    if any(isinstance(each, values.Dict) and each.rest for each in cls.fields.values()):
         cls.finish(every_method=True)  # It keeps its `**kwargs` for one of them.
     return _inherited([cls, *cls.bases], "__init__", pins, Instance(cls), cls.has_several_bases)
 
@@ -80,7 +65,7 @@ def _of_instance(instance: Instance, name: str, pins: Pins) -> Value:
         # What `super()` means is sure, unless several bases cooperate.
         return _inherited(cls.bases, name, pins, instance, cls.has_several_bases)
     if fields := _fields(cls.own_lineage(), name):
-        return fields[0] if len(fields) == 1 else join((pins.all, each) for each in fields)
+        return fields[0] if len(fields) == 1 else values.join((pins.all, each) for each in fields)
     return _inherited([cls, *cls.bases], name, pins, instance, weak=True)
 
 
@@ -105,7 +90,7 @@ def _inherited(
 def _fields(classes: list[Class], name: str) -> list[Value]:
     for cls in classes:
         cls.finish(every_method=False)
-        if cls.fields.get(name) == NONE:
+        if cls.fields.get(name) == values.NONE:
             cls.finish(every_method=True)  # A later method gives it its value.
     return [cls.fields[name] for cls in classes if name in cls.fields]
 
@@ -119,7 +104,7 @@ def _bound(member: Value, instance: Instance | None) -> Value:
         member.finish()
         return member.returns if instance else None
     takes_self = instance or member.binding == "classmethod"
-    return Partial(member, Arguments([instance], EMPTY)) if takes_self else member
+    return Partial(member, Arguments([instance], values.EMPTY)) if takes_self else member
 
 
 def assign(frame: Frame, owner: Value, name: str, value: Value, node: ast.expr) -> None:
@@ -127,7 +112,7 @@ def assign(frame: Frame, owner: Value, name: str, value: Value, node: ast.expr) 
         frame.add_option(owner.cls.fields, name, value)
     elif isinstance(owner, Class):
         frame.add_option(owner.members, name, value)
-    elif isinstance(owner, Module):
+    elif isinstance(owner, values.Module):
         frame.add_option(owner.names, name, value)
     elif isinstance(owner, Ref) and (ref := frame.world.pins.member(owner, name)):
         ledger = frame.world.ledger

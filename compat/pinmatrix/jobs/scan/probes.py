@@ -4,22 +4,11 @@ import ast
 from contextlib import suppress
 
 from pinmatrix.base.config import normal
-from pinmatrix.jobs.scan import conditions, dicts, members, uses
+from pinmatrix.jobs.scan import conditions, dicts, members, uses, values
 from pinmatrix.jobs.scan.flow import Attempt, Handler
 from pinmatrix.jobs.scan.frame import Frame
 from pinmatrix.jobs.scan.references import Pins, Ref
-from pinmatrix.jobs.scan.values import (
-    NONE,
-    Arguments,
-    Choice,
-    Const,
-    Fact,
-    Instance,
-    Test,
-    Value,
-    join,
-    text_of,
-)
+from pinmatrix.jobs.scan.values import Arguments, Choice, Const, Fact, Instance, Test, Value
 
 
 def call(frame: Frame, name: str, arguments: Arguments, node: ast.expr) -> Value:
@@ -32,7 +21,7 @@ def call(frame: Frame, name: str, arguments: Arguments, node: ast.expr) -> Value
         case "getattr":
             return _getattr(frame, first, second, given[2:], node)
         case "setattr":
-            if member := text_of(second):
+            if member := values.text_of(second):
                 members.assign(frame, first, member, given[-1], node)
             return None
         case "dir":
@@ -40,9 +29,9 @@ def call(frame: Frame, name: str, arguments: Arguments, node: ast.expr) -> Value
         case "inspect.signature" | "inspect.getfullargspec":
             return _signature(frame, first)
         case "importlib.import_module" | "importlib.util.find_spec" | "pytest.importorskip":
-            return _import(frame, name, text_of(first) or "", node)
+            return _import(frame, name, values.text_of(first) or "", node)
         case "importlib.metadata.version" | "importlib_metadata.version":
-            return _installed_version(frame, normal(text_of(first) or ""))
+            return _installed_version(frame, normal(values.text_of(first) or ""))
         case "callable":
             return first if isinstance(first, Choice) else None
         case "copy.copy" | "copy.deepcopy":
@@ -57,7 +46,7 @@ def call(frame: Frame, name: str, arguments: Arguments, node: ast.expr) -> Value
     function = conditions.FUNCTIONS.get(name)
     if function and "." in name:  # It parses a version.
         frame.asks_about_pins = True
-        if (text := text_of(first)) is not None:
+        if (text := values.text_of(first)) is not None:
             with suppress(ValueError):
                 return Const(function(text))
             return None
@@ -70,18 +59,18 @@ def call(frame: Frame, name: str, arguments: Arguments, node: ast.expr) -> Value
 
 def _member(frame: Frame, owner: Value, name: Value) -> Ref | None:
     frame.asks_about_pins = True
-    text = text_of(name)
+    text = values.text_of(name)
     found = members.look_up(owner, text, frame.world.pins) if text else None
     return found if isinstance(found, Ref) and isinstance(owner, (Ref, Instance)) else None
 
 
 def _if_there(ref: Ref, then: Value, otherwise: Value) -> Value:
-    return join([(~ref.missing, then), (~ref.present, otherwise)])
+    return values.join([(~ref.missing, then), (~ref.present, otherwise)])
 
 
 def _hasattr(frame: Frame, owner: Value, name: Value) -> Value:
     if isinstance(owner, Choice):
-        return join((mask, _hasattr(frame, each, name)) for mask, each in owner.options)
+        return values.join((mask, _hasattr(frame, each, name)) for mask, each in owner.options)
     if ref := _member(frame, owner, name):
         # An object's attribute that its class merely may assign proves nothing.
         return None if ref.bound and not ref.missing else Test(~ref.missing, ~ref.present)
@@ -90,7 +79,7 @@ def _hasattr(frame: Frame, owner: Value, name: Value) -> Value:
 
 def _getattr(frame: Frame, owner: Value, name: Value, rest: list[Value], node: ast.expr) -> Value:
     """`rest` holds the default, if there is one."""
-    if (text := text_of(name)) is None:
+    if (text := values.text_of(name)) is None:
         frame.asks_about_pins = True
         if isinstance(owner, Ref) and owner.is_a("module") and frame.flow.live:
             ledger = frame.world.ledger
@@ -130,7 +119,7 @@ def _import(frame: Frame, function: str, module: str, node: ast.expr) -> Value:
         return None
     ref = frame.world.pins.module(module)
     if function == "importlib.util.find_spec":
-        return _if_there(ref, Const(True), NONE)
+        return _if_there(ref, Const(True), values.NONE)
     if function == "pytest.importorskip":
         frame.flow = frame.flow._replace(reach=frame.flow.reach & ~ref.missing)
     else:

@@ -77,11 +77,8 @@ def target_of(snapshot: Snapshot, symbol: Symbol) -> Symbol:
     if new and new is not target and new.source == "code" and not _takes_anything(new):
         target = replace(target, signatures=target.signatures + new.signatures)
     meta = symbol.metaclass and snapshot.member(snapshot.symbol(symbol.metaclass), "__call__")
-    return replace(
-        target,
-        deprecated=symbol.deprecated or target.deprecated,
-        source="guess" if meta and meta.source == "code" else target.source,
-    )
+    source = "guess" if meta and meta.source == "code" else target.source
+    return replace(target, deprecated=symbol.deprecated or target.deprecated, source=source)
 
 
 def _takes_anything(function: Symbol) -> bool:

@@ -25,6 +25,7 @@ _NEVER = {"__pycache__", "node_modules", "site-packages"}
 # These are a build's output only at the root, or beside a file that describes a build.
 _BUILT = {"build", "dist"}
 _BUILDERS = ("pyproject.toml", "setup.py", "setup.cfg", "CMakeLists.txt", "package.json")
+_POSTPONER = re.compile(r"from __future__ import .*\bannotations\b")
 _SILENCER = re.compile(r"\bpinmatrix:\s*ignore\b", re.IGNORECASE)
 # Python 3.12's type parameters and `type` statement, and 3.14's `except A, B`. None matters here.
 _NEWER_SYNTAX = (
@@ -33,6 +34,7 @@ _NEWER_SYNTAX = (
     (re.compile(r"^(\s*except\s+)([\w.]+(?:,\s*[\w.]+)+):", re.M), r"\1(\2):"),
 )
 _MAGIC = re.compile(r"^([ \t]*)(?:[%!?]|[\w, ]+=\s*[%!]|[\w.]+\?+$).*", re.MULTILINE)
+_CONTINUED_MAGIC = re.compile(r"^[ \t]*[%!](?:.*\\\n)+.*", re.MULTILINE)
 _PYTHON_CELL_MAGICS = ("%%time", "%%capture", "%%prun")
 
 
@@ -59,9 +61,8 @@ class Source:
 
 
 def relative(path: Path, root: Path) -> str:
-    return as_text(path.relative_to(root) if path.is_relative_to(root) else path).replace(
-        os.sep, "/"
-    )
+    name = path.relative_to(root) if path.is_relative_to(root) else path
+    return as_text(name).replace(os.sep, "/")
 
 
 def find(paths: Sequence[Path], root: Path, exclude: Sequence[str]) -> list[Path]:
@@ -118,44 +119,33 @@ def _is_excluded(path: Path, root: Path, exclude: Sequence[str]) -> bool:
 
 def parse(source: Source) -> ast.Module:
     """Also fills in what `source` says of the text."""
-    text = _text(source)
     try:
+        text = _text(source)
         tree = _tree(text)
     except SyntaxError as error:
         cell, line = source.locate(error.lineno or 1)
-        raise UnreadableError(
-            f"{f'cell {cell}, ' if cell else ''}line {line}: {error.msg}"
-        ) from None
-    except (ValueError, RecursionError, MemoryError) as error:
+        place = f"cell {cell}, line {line}" if cell else f"line {line}"
+        raise UnreadableError(f"{place}: {error.msg}") from None
+    except (PinmatrixError, ValueError, LookupError, RecursionError, MemoryError) as error:
         raise UnreadableError(str(error) or "it is nested too deeply") from None
     if "pinmatrix" in text.lower():
         source.silenced = _silenced(text)
-    source.postpones_annotations = any(
-        isinstance(node, ast.ImportFrom)
-        and node.module == "__future__"
-        and any(alias.name == "annotations" for alias in node.names)
-        for node in tree.body[:5]
-    )
+    imports = [ast.unparse(node) for node in tree.body[:5] if isinstance(node, ast.ImportFrom)]
+    source.postpones_annotations = any(map(_POSTPONER.match, imports))
     return tree
 
 
 def _text(source: Source) -> str:
     if not source.path.is_file():
         raise UnreadableError("it is not a file that can be read")
-    try:
-        if source.path.suffix.lower() == ".ipynb":
-            return _notebook(source, files.read_text(source.path, 200 * files.MEGABYTE))
-        data = files.read_bytes(source.path, 10 * files.MEGABYTE)
-    except PinmatrixError as error:
-        raise UnreadableError(str(error)) from None
+    if source.path.suffix.lower() == ".ipynb":
+        return _notebook(source, files.read_text(source.path, 200 * files.MEGABYTE))
+    data = files.read_bytes(source.path, 10 * files.MEGABYTE)
     encoding = "utf-8-sig" if encoding_of(data) == "utf-8" else "utf-16"
     with suppress(SyntaxError):
         encoding = tokenize.detect_encoding(io.BytesIO(data).readline)[0]
-    try:
-        # A wrong byte is nearly always in a comment or a string, where it does no harm.
-        return io.TextIOWrapper(io.BytesIO(data), encoding, errors="replace").read()
-    except (LookupError, UnicodeError) as error:
-        raise UnreadableError(str(error)) from None
+    # A wrong byte is nearly always in a comment or a string, where it does no harm.
+    return io.TextIOWrapper(io.BytesIO(data), encoding, errors="replace").read()
 
 
 def _notebook(source: Source, text: str) -> str:
@@ -166,9 +156,8 @@ def _notebook(source: Source, text: str) -> str:
     lines: list[str] = []
     for kind, code in cells:
         source.cells.append(len(lines) + 1)
-        is_python = kind == "code" and (
-            not code.startswith("%%") or code.startswith(_PYTHON_CELL_MAGICS)
-        )
+        is_foreign = code.startswith("%%") and not code.startswith(_PYTHON_CELL_MAGICS)
+        is_python = kind == "code" and not is_foreign
         lines += _without_magics(code.replace("\r\n", "\n") if is_python else "").split("\n")
     return "\n".join(lines)
 
@@ -178,11 +167,7 @@ def _without_magics(code: str) -> str:
         _tree(code)
         return code
     # A magic's continuation lines go with it.
-    code = re.sub(
-        r"(?m)^[ \t]*[%!](?:.*\\\n)+.*",
-        lambda m: m[0].partition("\\\n")[0] + "\n" * m[0].count("\n"),
-        code,
-    )
+    code = _CONTINUED_MAGIC.sub(lambda m: m[0].partition("\\\n")[0] + "\n" * m[0].count("\n"), code)
     return _MAGIC.sub(r"\1pass", code)
 
 

@@ -96,17 +96,16 @@ def _assess(pins: Pins, ref: Ref, call: Call, keys: dict[str, Key]) -> _Assessme
         bindings[i] = signatures.bind(targets[i], call._replace(positional=count, keywords=passed))
     taking = {i: targets[i] for i, binding in bindings.items() if not binding.kind}
     works = mask_of(i for i, target in taking.items() if not target.raises)
-    return _Assessment(
-        rejections=[
-            (binding, Failure(ref, binding.kind, 1 << i, works, binding.text, "TypeError"))
-            for i, binding in bindings.items()
-            if binding.kind
-        ],
-        consequences=list(_consequences(ref, taking, works)),
-        withheld=list(_withheld(ref, targets, keys)),
-        unchecked=ref.blind or max((bindings[i].text for i in taking), default=""),
-        is_confirmed=any(not bindings[i].text for i in taking),
-    )
+    rejections = [
+        (binding, Failure(ref, binding.kind, 1 << i, works, binding.text, "TypeError"))
+        for i, binding in bindings.items()
+        if binding.kind
+    ]
+    consequences = list(_consequences(ref, taking, works))
+    withheld = list(_withheld(ref, targets, keys))
+    unchecked = ref.blind or max((bindings[i].text for i in taking), default="")
+    is_confirmed = any(not bindings[i].text for i in taking)
+    return _Assessment(rejections, consequences, withheld, unchecked, is_confirmed)
 
 
 def _consequences(ref: Ref, taking: dict[int, Symbol], works: int) -> Iterator[Failure]:

@@ -1,4 +1,4 @@
-"""A project's configured models, as cells of the matrix. jobs/parity/features.py lists them."""
+"""A project's configured models, as cells of the matrix. jobs/parity/cases.py lists them."""
 
 import os
 from pathlib import Path
