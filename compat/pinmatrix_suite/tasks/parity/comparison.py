@@ -1,7 +1,7 @@
 """Holds a provider's outputs against the reference's."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,64 +11,11 @@ from pinmatrix_suite.plugin.recording import plain
 from pinmatrix_suite.tasks.parity.case import Case
 from pinmatrix_suite.tasks.parity.tensors import Array
 
+Outputs = dict[str, list[Any]]
+
 # Every other type, from int64 to float8, is exact, and its bound goes by the name `integer`.
 _BOUNDS = {"float64": 1e-6, "float32": 1e-4, "float16": 1e-2, "bfloat16": 8e-2}
 _FLOATS = {"double": "float64", "float": "float32", "float16": "float16", "bfloat16": "bfloat16"}
-
-
-@dataclass
-class Output:
-    """What is known of one output, over all the draws of the inputs."""
-
-    name: str
-    atol: float
-    rtol: float
-    count: int = 0
-    total: float = 0.0
-    has_evidence: bool = False
-    worst: dict[str, Any] | None = None
-    fault: str = ""
-    # False once the two differ by something that has no size: a shape, a NaN, a string.
-    measurable: bool = True
-
-    def add(self, actual: Any, expected: Any, draw: str, place: str = "") -> None:
-        """Compares one draw's value: a tensor, or a sequence, map or optional of them."""
-        if not isinstance(expected, list | dict | type(None)):
-            self._add_tensor(np.asarray(actual), np.asarray(expected), draw, place)
-        elif _layout(actual) != _layout(expected):
-            self._differs(f"{place} is {_layout(actual)}, not {_layout(expected)}")
-        elif expected is not None:
-            for key in expected if isinstance(expected, dict) else range(len(expected)):
-                self.add(actual[key], expected[key], draw, f"{place}[{key!r}]")
-
-    def _add_tensor(self, actual: Array, expected: Array, draw: str, place: str) -> None:
-        if _layout(actual) != _layout(expected):
-            self._differs(f"{place} is {_layout(actual)}, not {_layout(expected)}")
-            return
-        pair = _Pair(actual.ravel(), expected.ravel(), expected.shape, place)
-        self.has_evidence |= bool((pair.expected == pair.expected).any())
-        errors, unlike = pair.errors()
-        if unlike.any():
-            self._differs(f"{pair.describe(unlike.argmax())} ({_share(unlike)} differ so)")
-        if not errors.size:
-            return
-        self.count += errors.size
-        self.total += float(errors.sum())
-        if self.worst is None or errors.max() > self.worst["error"]:
-            self.worst = pair.locate(errors.argmax()) | {"error": float(errors.max()), "draw": draw}
-        allowed = np.maximum(self.atol, self.rtol * pair.scale())
-        if (over := errors > allowed).any() and not self.fault:
-            at = np.where(over, errors, 0).argmax()
-            self.fault = f"{self.name}{pair.describe(at)}: off by {errors[at]:.3g}, where "
-            self.fault += f"{allowed[at]:.3g} is allowed ({_share(over)} are out of bounds)"
-
-    def _differs(self, how: str) -> None:
-        if self.measurable:
-            self.fault, self.measurable = self.name + how, False
-
-    def summary(self) -> dict[str, Any]:
-        known = {"name": self.name, "atol": self.atol, "rtol": self.rtol, "fault": self.fault}
-        return known | _errors([self])
 
 
 @dataclass(frozen=True)
@@ -110,14 +57,64 @@ class _Pair:
 
     def locate(self, at: Any) -> dict[str, Any]:
         index = [int(each) for each in np.unravel_index(at, self.shape)]
-        return {
-            "index": self.place + (str(index) if index else ""),
-            "actual": plain(self.actual[at]),
-            "expected": plain(self.expected[at]),
-        }
+        values = {"actual": plain(self.actual[at]), "expected": plain(self.expected[at])}
+        return {"index": self.place + (str(index) if index else ""), **values}
 
     def describe(self, at: Any) -> str:
         return f"{self.locate(at)['index']} is {self.actual[at]!s}, not {self.expected[at]!s}"
+
+
+@dataclass
+class Output:
+    """What is known of one output, over all the draws of the inputs."""
+
+    name: str
+    atol: float
+    rtol: float
+    count: int = 0
+    total: float = 0.0
+    has_evidence: bool = False
+    worst: dict[str, Any] | None = None
+    fault: str = ""
+    # False once the two differ by something that has no size: a shape, a NaN, a string.
+    measurable: bool = True
+
+    def add(self, actual: Any, expected: Any, draw: str, place: str = "") -> None:
+        """Compares one draw's value: a tensor, or a sequence, map or optional of them."""
+        if not isinstance(expected, list | dict | type(None)):
+            actual, expected = np.asarray(actual), np.asarray(expected)
+        if _layout(actual) != _layout(expected):
+            self._differs(f"{place} is {_layout(actual)}, not {_layout(expected)}")
+        elif isinstance(expected, np.ndarray):
+            self._add_pair(_Pair(actual.ravel(), expected.ravel(), expected.shape, place), draw)
+        elif expected is not None:
+            for key in expected if isinstance(expected, dict) else range(len(expected)):
+                self.add(actual[key], expected[key], draw, f"{place}[{key!r}]")
+
+    def _add_pair(self, pair: _Pair, draw: str) -> None:
+        self.has_evidence |= bool((pair.expected == pair.expected).any())
+        errors, unlike = pair.errors()
+        if unlike.any():
+            self._differs(f"{pair.describe(unlike.argmax())} ({_share(unlike)} differ so)")
+        if not errors.size:
+            return
+        self.count += errors.size
+        self.total += float(errors.sum())
+        if self.worst is None or errors.max() > self.worst["error"]:
+            self.worst = pair.locate(errors.argmax()) | {"error": float(errors.max()), "draw": draw}
+        allowed = np.maximum(self.atol, self.rtol * pair.scale())
+        if (over := errors > allowed).any() and not self.fault:
+            at = np.where(over, errors, 0).argmax()
+            self.fault = f"{self.name}{pair.describe(at)}: off by {errors[at]:.3g}, where "
+            self.fault += f"{allowed[at]:.3g} is allowed ({_share(over)} are out of bounds)"
+
+    def _differs(self, how: str) -> None:
+        if self.measurable:
+            self.fault, self.measurable = self.name + how, False
+
+    def summary(self) -> dict[str, Any]:
+        known = {"name": self.name, "atol": self.atol, "rtol": self.rtol, "fault": self.fault}
+        return known | Comparison([self]).errors()
 
 
 @dataclass(frozen=True)
@@ -135,15 +132,15 @@ class Comparison:
         return any(output.has_evidence for output in self.outputs)
 
     def errors(self) -> dict[str, Any]:
-        return _errors(self.outputs)
+        worst = [{"output": each.name, **each.worst} for each in self.outputs if each.worst]
+        if not worst or not all(each.measurable for each in self.outputs):
+            return {}
+        place = max(worst, key=lambda each: each["error"])
+        mean = sum(each.total for each in self.outputs) / sum(each.count for each in self.outputs)
+        return {"max_abs": place.pop("error"), "mean_abs": mean, "worst": place}
 
 
-def compare(
-    declared: Sequence[Any],
-    actual: Mapping[str, list[Any]],
-    expected: Mapping[str, list[Any]],
-    case: Case,
-) -> Comparison:
+def compare(declared: Sequence[Any], actual: Outputs, expected: Outputs, case: Case) -> Comparison:
     """`declared` is a session's get_outputs(). The others hold the outputs of each draw."""
     outputs = [Output(each.name, *_bounds(each.type, case)) for each in declared]
     for draw in actual:
@@ -158,15 +155,6 @@ def _bounds(kind: str, case: Case) -> tuple[float, float]:
     atol = case.atol.get(name, default)
     # Who tightens atol does not expect the relative part to undo that.
     return atol, case.rtol.get(name, min(default, atol))
-
-
-def _errors(outputs: list[Output]) -> dict[str, Any]:
-    worst = [{"output": output.name, **output.worst} for output in outputs if output.worst]
-    if not worst or not all(output.measurable for output in outputs):
-        return {}
-    place = max(worst, key=lambda each: each["error"])
-    mean = sum(output.total for output in outputs) / sum(output.count for output in outputs)
-    return {"max_abs": place.pop("error"), "mean_abs": mean, "worst": place}
 
 
 def _layout(value: Any) -> str:

@@ -20,12 +20,7 @@ class Gate:
         self.case, self.tell = case, tell
 
     def run(self) -> None:
-        try:
-            self._run()
-        except Stop as stop:
-            self.tell(**stop.fields)
-
-    def _run(self) -> None:
+        """Raises Stop if the case ends before any numbers are compared."""
         self.tell(step="running the reference on the CPU")
         self.reference = Reference(self.case)
         self.tell(inputs={each.name: str(each) for each in self.reference.inputs})
@@ -77,9 +72,8 @@ class Gate:
     def _tell_placement(self, session: Session) -> sessions.Placement:
         placed = session.placement()
         left = {op for other, ops in placed.items() if other != self.provider for op in ops}
-        self.tell(
-            nodes={name: ops.total() for name, ops in placed.items()}, left_behind=sorted(left)
-        )
+        nodes = {name: ops.total() for name, ops in placed.items()}
+        self.tell(nodes=nodes, left_behind=sorted(left))
         return placed
 
     def _failure(self, error: Exception, when: str) -> Stop:

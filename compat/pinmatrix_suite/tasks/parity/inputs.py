@@ -40,7 +40,10 @@ class Input:
 
     @property
     def element(self) -> str:
-        return _element(self.name, self.kind)
+        if found := re.fullmatch(r"(?:optional\()?(?:seq\()?tensor\((\w+)\)+", self.kind):
+            return _NUMPY_NAMES.get(found[1], found[1])
+        limit = "only tensors and their sequences can be fed"
+        raise BadFixture(f"the input `{self.name}` is a {self.kind}; {limit}")
 
     @property
     def is_whole(self) -> bool:
@@ -209,16 +212,9 @@ def _converted(value: Any, made: Input, what: str) -> Array:
         fits = False
     if not fits:
         what = "the array" if isinstance(value, np.ndarray) else what
-        raise BadFixture(
-            f"{what} for the input `{made.name}` does not fit its type, {made.element}"
-        )
+        subject = f"{what} for the input `{made.name}`"
+        raise BadFixture(f"{subject} does not fit its type, {made.element}")
     return converted
-
-
-def _element(name: str, kind: str) -> str:
-    if found := re.fullmatch(r"(?:optional\()?(?:seq\()?tensor\((\w+)\)+", kind):
-        return _NUMPY_NAMES.get(found[1], found[1])
-    raise BadFixture(f"the input `{name}` is a {kind}; only tensors and their sequences can be fed")
 
 
 def _dtype(element: str) -> np.dtype[Any]:

@@ -13,10 +13,8 @@ _DAMAGED = re.compile(
     r"|ORT model verification failed"
 )
 _LIMITS = {
-    "IR version": re.compile(
-        r"Unsupported model IR version: (\d+), max supported IR version: (\d+)"
-    ),
-    "opset": re.compile(r"Opset (\d+) is under development.* is till opset (\d+)"),
+    "IR version": r"Unsupported model IR version: (\d+), max supported IR version: (\d+)",
+    "opset": r"Opset (\d+) is under development.* is till opset (\d+)",
 }
 
 
@@ -34,18 +32,11 @@ def check_file(name: str, role: str = "") -> None:
         raise BadFixture(f"{role}{name} is a Git LFS pointer, not the file: run `git lfs pull`")
 
 
-def check_files(case: Case) -> None:
-    check_file(case.model)
-    for name in case.data_files:
-        check_file(name, "the model's external data file ")
-
-
 def not_loaded(case: Case, error: Exception, version: str) -> BadFixture:
     text = error_text(error)
     for what, pattern in _LIMITS.items():
-        if found := pattern.search(str(error)):
-            detail = f"the model's {what}, {found[1]}, {TOO_NEW}: "
-            detail += f"{version} reads up to {found[2]}"
+        if found := re.search(pattern, str(error)):
+            detail = f"the model's {what}, {found[1]}, {TOO_NEW}: {version} reads up to {found[2]}"
             return BadFixture(detail, refusal=TOO_NEW)
     if _DAMAGED.search(text):
         size = Path(case.model).stat().st_size

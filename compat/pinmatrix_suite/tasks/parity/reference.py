@@ -2,15 +2,12 @@
 
 import re
 from pathlib import Path
-from typing import Any
 
 import onnxruntime as ort
 
 from pinmatrix_suite.tasks.parity import casts, inputs, model_files, sessions
 from pinmatrix_suite.tasks.parity.case import BadFixture, Case, Stop, error_text
-from pinmatrix_suite.tasks.parity.comparison import Comparison, compare
-
-Outputs = dict[str, list[Any]]
+from pinmatrix_suite.tasks.parity.comparison import Comparison, Outputs, compare
 
 _CANNOT = re.compile(r"(?i)not[ _]implemented|is not supported with|is not a registered function")
 
@@ -20,7 +17,9 @@ class Reference:
 
     def __init__(self, case: Case) -> None:
         self.case = case
-        model_files.check_files(case)
+        model_files.check_file(case.model)
+        for name in case.data_files:
+            model_files.check_file(name, "the model's external data file ")
         try:
             self.session = sessions.create(Path(case.model), optimise=False)
         except Exception as error:
@@ -71,6 +70,5 @@ class Reference:
 def _no_reference(error: Exception) -> Stop | None:
     if not _CANNOT.search(str(error)):
         return None
-    return Stop(
-        "ERROR", f"the reference (the CPU provider) cannot run the model: {error_text(error)}"
-    )
+    text = error_text(error)
+    return Stop("ERROR", f"the reference (the CPU provider) cannot run the model: {text}")

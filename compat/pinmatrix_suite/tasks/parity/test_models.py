@@ -22,14 +22,13 @@ class Failed(Exception):
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    cells = metafunc.config.stash.get(EXTRAS, {}).get(_PATH, [])
-    metafunc.parametrize(
-        "cell", [pytest.param(cell, id=cell["id"], marks=_marks(cell)) for cell in cells]
-    )
-
-
-def _marks(cell: dict[str, Any]) -> list[pytest.MarkDecorator]:
-    return [pytest.mark.feature(cell["id"]), *[pytest.mark.cuda] * (cell["hardware"] == "cuda")]
+    cases = []
+    for cell in metafunc.config.stash.get(EXTRAS, {}).get(_PATH, []):
+        marks = [pytest.mark.feature(cell["id"])]
+        if cell["hardware"] == "cuda":
+            marks.append(pytest.mark.cuda)
+        cases.append(pytest.param(cell, id=cell["id"], marks=marks))
+    metafunc.parametrize("cell", cases)
 
 
 def test_model(cell: dict[str, Any], request: pytest.FixtureRequest) -> None:

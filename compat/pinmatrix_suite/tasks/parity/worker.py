@@ -11,7 +11,7 @@ from typing import Any
 from pinmatrix_suite import isolation
 from pinmatrix_suite.libraries import loading
 from pinmatrix_suite.protocol.scratch import scratch_folder
-from pinmatrix_suite.tasks.parity.case import Case, error_text
+from pinmatrix_suite.tasks.parity.case import Case, Stop, error_text
 
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _LOGGED_ERROR = re.compile(r"\[E:onnxruntime:Default[^\]]*\] (.*)|EP Error (.*)")
@@ -51,6 +51,8 @@ def _work(case: Case, root: Path, parent: Connection) -> None:
         from pinmatrix_suite.tasks.parity.gate import Gate  # It imports onnxruntime.
 
         Gate(case, tell=lambda **facts: parent.send(facts)).run()
+    except Stop as stop:
+        parent.send(stop.fields)
     except Exception as error:
         traceback.print_exc()
         parent.send({"failure": f"{type(error).__name__}: {error_text(error)}"})

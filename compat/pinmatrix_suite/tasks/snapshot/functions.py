@@ -46,10 +46,9 @@ def layers(function: Any) -> list[Any]:
 
 
 def _in_python(found: list[Any], *, takes_self: bool) -> tuple[Entry, object]:
-    functions = [layer for layer in found if isinstance(layer, FunctionType)]
-    inner, exact = functions[-1], True
-    deciding = inner
-    for wrapper in functions[:-1]:
+    *wrappers, inner = [layer for layer in found if isinstance(layer, FunctionType)]
+    deciding, exact = inner, True
+    for wrapper in wrappers:
         code = wrapper.__code__
         if not code.co_flags & (inspect.CO_VARKEYWORDS | inspect.CO_VARARGS):
             deciding = wrapper

@@ -15,7 +15,17 @@ class Imported:
     unread: dict[str, str] = field(default_factory=dict)
     deprecated: dict[str, str] = field(default_factory=dict)
 
-    def note_warning(self, message: Warning | str, category: type[Warning], *_: object) -> None:
+    def attempt(self, name: str) -> None:
+        with warnings.catch_warnings():
+            warnings.simplefilter("always")
+            warnings.showwarning = self._note_warning  # type: ignore[assignment]
+            try:
+                importlib.import_module(name)
+            except BaseException as error:
+                said = scrubbed(str(error).strip().partition("\n")[0])
+                self.unread[name] = f"its import raised {type(error).__name__}: {said}"
+
+    def _note_warning(self, message: Warning | str, category: type[Warning], *_: object) -> None:
         frame = sys._getframe(1)
         while frame.f_back and "warnings" in frame.f_globals.get("__name__", ""):
             frame = frame.f_back
@@ -46,18 +56,7 @@ def import_all(found: Contents, fatal: dict[str, str], announce: Callable[[str],
             imported.unread[name] = reason
         elif wanted:
             announce(name)
-            _import(name, imported)
+            imported.attempt(name)
     for name in found.modules.keys() - imported.unread.keys() - sys.modules.keys():
         imported.unread[name] = "tests, programs and plain libraries are not imported"
     return imported
-
-
-def _import(name: str, imported: Imported) -> None:
-    with warnings.catch_warnings():
-        warnings.simplefilter("always")
-        warnings.showwarning = imported.note_warning  # type: ignore[assignment]
-        try:
-            importlib.import_module(name)
-        except BaseException as error:
-            said = scrubbed(str(error).strip().partition("\n")[0])
-            imported.unread[name] = f"its import raised {type(error).__name__}: {said}"

@@ -53,25 +53,18 @@ def _candidates(module: Any, hook: object) -> set[str]:
     if isinstance(hook, FunctionType):
         code = hook.__code__
         tables += [code.co_consts, *code.co_consts, *map(hook.__globals__.get, code.co_names)]
-    names = (
-        name.partition(".")[0]
-        for table in tables
-        if type(table) in (dict, list, tuple, set, frozenset)
-        for name in table
-        if isinstance(name, str)
-    )
+    names: set[str] = set()
+    for table in tables:
+        if type(table) in (dict, list, tuple, set, frozenset):
+            names.update(name.partition(".")[0] for name in table if isinstance(name, str))
     return {name for name in names if name.isidentifier() and not name.startswith("__")}
 
 
 def _stands_in_for(module: Any) -> list[ModuleType]:
     """A module object that replaces the real module keeps that in an attribute."""
-    inner = getattr(module, "__dict__", {}).values()
     name = getattr(module, "__name__", "")
-    return [
-        each
-        for each in inner
-        if type(each) is ModuleType and each is not module and each.__name__ == name
-    ]
+    inner = (each for each in getattr(module, "__dict__", {}).values() if type(each) is ModuleType)
+    return [each for each in inner if each is not module and each.__name__ == name]
 
 
 def _ask(module: Any, name: str, found: Namespace) -> None:

@@ -34,8 +34,13 @@ class Stubs:
             if match := re.match(r"aten::(\w+)", schema):
                 self._schemas.setdefault(match[1], []).append(schema)
         for module, path in sorted(files.items()):
-            if (owner := _find(module)) is not None:
-                self._read(_parse(path), owner, module)
+            if (owner := _find(module)) is None:
+                continue
+            try:
+                tree = ast.parse(path.read_bytes())
+            except (OSError, SyntaxError, ValueError):
+                continue
+            self._read(tree.body, owner, module)
 
     def declared(self, function: object) -> Declared | None:
         return self._declared.get(id(function), (None, None))[1]
@@ -134,13 +139,6 @@ def _from_arguments(arguments: ast.arguments) -> Signature:
         signature.append("*" + (arguments.vararg.arg if arguments.vararg else ""))
     signature += written(arguments.kwonlyargs, arguments.kw_defaults)
     return signature + ([f"**{arguments.kwarg.arg}"] if arguments.kwarg else [])
-
-
-def _parse(path: Path) -> list[ast.stmt]:
-    try:
-        return ast.parse(path.read_bytes()).body
-    except (OSError, SyntaxError, ValueError):
-        return []
 
 
 def _member(owner: object, name: str) -> object:

@@ -4,14 +4,12 @@ import gc
 import json
 import sys
 from multiprocessing.connection import Connection
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from pinmatrix_suite.isolation import Step
 from pinmatrix_suite.tasks.snapshot import bodies, contents, functions, importing, namespaces
-from pinmatrix_suite.tasks.snapshot.contents import Contents
 from pinmatrix_suite.tasks.snapshot.functions import Entry
-from pinmatrix_suite.tasks.snapshot.importing import Imported
 from pinmatrix_suite.tasks.snapshot.portable import scrubbed
 from pinmatrix_suite.tasks.snapshot.stubs import Stubs
 
@@ -46,7 +44,9 @@ def read_api(packages: list[str], fatal: dict[str, str], parent: Connection) -> 
 class Symbols:
     """Fills `table`, whose keys and entries pinmatrix.formats.snapshots describes."""
 
-    def __init__(self, found: Contents, imported: Imported, stubs: Stubs) -> None:
+    def __init__(
+        self, found: contents.Contents, imported: importing.Imported, stubs: Stubs
+    ) -> None:
         self._found, self._imported, self._stubs = found, imported, stubs
         self._modules = {
             name: module
@@ -85,20 +85,15 @@ class Symbols:
             # torch's is a subclass of str that compares as a version.
             kind = "text" if type(version) is str else "version"
             members["__version__"] = self._put(f"{key}:__version__", kind=kind, text=str(version))
-        # Other packages may install into a namespace package.
-        is_shared = "__path__" in space.values and not space.values.get("__file__")
-        self._put(
-            key,
-            kind="module",
-            members=members,
-            open=space.open or (is_shared and self._is_top_level_namespace(key)),
-            sealed=space.sealed,
-            deprecated=self._imported.deprecated.get(key),
-        )
+        is_open = space.open or self._is_shared(key, space.values)
+        fields = {"members": members, "open": is_open, "sealed": space.sealed}
+        self._put(key, kind="module", deprecated=self._imported.deprecated.get(key), **fields)
 
-    def _is_top_level_namespace(self, key: str) -> bool:
+    def _is_shared(self, key: str, values: dict[str, Any]) -> bool:
+        """Other packages may install into a namespace package, unless a regular one holds it."""
         parent = key.rpartition(".")[0]
-        return not parent or bool(self.table.get(parent, {}).get("open"))
+        is_namespace = "__path__" in values and not values.get("__file__")
+        return is_namespace and (not parent or bool(self.table.get(parent, {}).get("open")))
 
     def _target(self, value: Any, place: str) -> str:
         """The key of the value's symbol, `KEY()` for an instance, or "" for anything else."""
@@ -162,7 +157,7 @@ class Symbols:
             members=members,
             bases=bases,
             metaclass=self._class(meta) if meta is not type else "",
-            open="__getattr__" in own or _sets_any_name(own),
+            open="__getattr__" in own or _sets_any_name(own.get("__init__")),
             deprecated=scrubbed(message) if isinstance(message, str) else "",
         )
 
@@ -206,16 +201,13 @@ def _fields(own: dict[str, Any]) -> set[str]:
     names = set(annotations) if isinstance(annotations, dict) else set()
     for value in own.values():
         if type(value) is FunctionType:
-            names |= bodies.assigned_attributes(_innermost(value).__code__)
+            names |= bodies.assigned_attributes(_innermost_code(value))
     return names
 
 
-def _sets_any_name(own: dict[str, Any]) -> bool:
-    start = own.get("__init__")
-    if type(start) is not FunctionType:
-        return False
-    return not _DYNAMIC.isdisjoint(_innermost(start).__code__.co_names)
+def _sets_any_name(start: object) -> bool:
+    return type(start) is FunctionType and not _DYNAMIC.isdisjoint(_innermost_code(start).co_names)
 
 
-def _innermost(function: FunctionType) -> FunctionType:
-    return [each for each in functions.layers(function) if type(each) is FunctionType][-1]
+def _innermost_code(function: FunctionType) -> CodeType:
+    return [each for each in functions.layers(function) if type(each) is FunctionType][-1].__code__

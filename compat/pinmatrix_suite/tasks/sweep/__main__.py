@@ -9,14 +9,24 @@ from typing import Any
 
 from pinmatrix_suite.protocol.events import Emit
 from pinmatrix_suite.tasks import serving
-from pinmatrix_suite.tasks.sweep import tables
+from pinmatrix_suite.tasks.sweep import layers, operators
+from pinmatrix_suite.tasks.sweep.call_table import Call
 from pinmatrix_suite.tasks.sweep.observe import load_torch, observe, observe_all
+
+TABLES = [operators.ONE_OPERAND, operators.TWO_OPERANDS, operators.REDUCTIONS, operators.CASTS]
+TABLES += [layers.ELEMENTWISE, layers.ALONG_A_DIMENSION, *layers.POOLING, layers.RESIZING]
+TABLES += [layers.NORMALISATION, layers.LOSSES, layers.CLASS_LOSSES]
+TABLES += [operators.INDEXING, operators.FACTORIES]
+
+
+def all_calls() -> list[Call]:
+    return list({call.text: call for table in TABLES for call in table}.values())
 
 
 def sweep(request: dict[str, Any], scratch: Path, emit: Emit) -> None:
     if (torch := load_torch(emit)) is None:
         return
-    calls = tables.all_calls()
+    calls = all_calls()
     emit({"event": "stage", "text": f"making {len(calls):,} calls"})
     warnings.simplefilter("ignore")
     texts = [call.text for call in calls]

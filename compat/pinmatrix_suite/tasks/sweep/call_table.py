@@ -1,7 +1,7 @@
 """Turns the tables into calls. A call is the text of an expression, so it is its own reproducer."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -18,36 +18,32 @@ class Call:
     is_exact: bool
 
 
-@dataclass(frozen=True)
-class Table:
+def table(
+    *templates: str, wrt: str = "", elementwise: bool = False, **places: Sequence[str]
+) -> list[Call]:
     """Each template with each choice for its `{places}`.
 
     A template goes under the first function that it names, unless it starts with `NAME: `.
     Each choice that is a float32 tensor in one of the places `wrt` also gives a gradient.
     """
+    calls = []
+    for operator, template in map(_named, templates):
+        names = list(dict.fromkeys(_PLACE.findall(template)))
+        for choice in product(*(places[name] for name in names)):
+            chosen = dict(zip(names, choice, strict=True))
+            calls.append(Call(operator, _filled(template, chosen), False, elementwise))
+            for name in wrt.split():
+                if _is_float32(chosen.get(name, "")):
+                    text = _gradient(template, chosen, name, elementwise)
+                    calls.append(Call(operator, text, True, False))
+    return calls
 
-    templates: Sequence[str]
-    places: Mapping[str, Sequence[str]]
-    wrt: str = ""
-    elementwise: bool = False
 
-    def calls(self) -> Iterator[Call]:
-        for entry in self.templates:
-            operator, template = _named(entry)
-            names = list(dict.fromkeys(_PLACE.findall(template)))
-            for choice in product(*(self.places[name] for name in names)):
-                chosen = dict(zip(names, choice, strict=True))
-                yield Call(operator, _filled(template, chosen), False, self.elementwise)
-                for name in self.wrt.split():
-                    if is_float32(chosen.get(name, "")):
-                        yield Call(operator, self._gradient(template, chosen, name), True, False)
-
-    def _gradient(self, template: str, chosen: dict[str, str], name: str) -> str:
-        leaf = f"(x := {chosen[name]}.requires_grad_())"
-        result = _filled(template, {**chosen, name: leaf})
-        # A plain sum of a softmax or a norm is constant, and would hide its gradient.
-        total = "sum()" if self.elementwise else "flatten().cumsum(0).sum()"
-        return f"torch.autograd.grad({result}.{total}, x)[0]"
+def _gradient(template: str, chosen: dict[str, str], name: str, elementwise: bool) -> str:
+    result = _filled(template, {**chosen, name: f"(x := {chosen[name]}.requires_grad_())"})
+    # A plain sum of a softmax or a norm is constant, and would hide its gradient.
+    total = "sum()" if elementwise else "flatten().cumsum(0).sum()"
+    return f"torch.autograd.grad({result}.{total}, x)[0]"
 
 
 def tensor(values: str, dtype: str = "float32") -> str:
@@ -58,10 +54,9 @@ def tensors(values: Sequence[str], dtypes: Sequence[str] = ("float32",)) -> list
     return [tensor(each, dtype) for dtype in dtypes for each in values]
 
 
-def is_float32(text: str) -> bool:
-    return text.startswith(("torch.tensor(", "torch.arange(")) and not re.search(
-        r"dtype=|\.to\(", text
-    )
+def _is_float32(text: str) -> bool:
+    is_tensor = text.startswith(("torch.tensor(", "torch.arange("))
+    return is_tensor and "dtype=" not in text and ".to(" not in text
 
 
 def each(template: str, names: str) -> list[str]:
