@@ -3,8 +3,6 @@
 example: python -m pinmatrix_suite --hardware cuda --json result.json
 """
 
-from __future__ import annotations
-
 import argparse
 import contextlib
 import importlib.util
@@ -58,14 +56,9 @@ def _arguments() -> argparse.Namespace:
 
 
 def _run(args: argparse.Namespace, hardware: Hardware, cpu: Tally) -> Leg | None:
-    job = Job(
-        hardware=hardware,
-        suite=[] if args.no_suite else ["*"],
-        tests=[str(Path(path).resolve().relative_to(Path.cwd())) for path in args.tests],
-        features=args.feature or ["*"],
-        timeout=args.timeout,
-        workers=args.workers,
-    )
+    suite = [] if args.no_suite else ["*"]
+    tests = [str(Path(path).resolve().relative_to(Path.cwd())) for path in args.tests]
+    job = Job(hardware, suite, tests, args.feature or ["*"], args.timeout, args.workers)
     tally = cpu if hardware == "cpu" else Tally(hardware)
     with scratch_folder() as scratch:
         supervisor = Supervisor(job, Path(scratch), tally.add)

@@ -4,8 +4,6 @@ The work is a function of one argument, its connection to the parent. What it se
 the parent even if it dies later. No child outlives its `with` block, or its parent.
 """
 
-from __future__ import annotations
-
 import contextlib
 import faulthandler
 import os
@@ -45,7 +43,7 @@ class Hung(Died):
     """The work ran out of time."""
 
 
-class Child:
+class Child(contextlib.AbstractContextManager["Child"]):
     """A running child. `step` is the last that it named, and `code` its exit code once it ends."""
 
     def __init__(self, pid: int, connection: Connection, output: IO[bytes] | None = None) -> None:
@@ -93,9 +91,6 @@ class Child:
     def kill(self, number: int = signal.SIGKILL) -> None:
         if self.code is None:
             os.kill(self._pid, number)
-
-    def __enter__(self) -> Child:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.kill()

@@ -1,7 +1,5 @@
 """Puts an exception into words: one line, a cause that holds on every machine, and a log."""
 
-from __future__ import annotations
-
 import re
 import traceback
 
@@ -16,11 +14,15 @@ _MACHINE_BOUND = (
 )
 
 
-def one_line(error: BaseException) -> str:
+def text_of(error: BaseException) -> str:
     try:
-        lines = [line.strip() for line in str(error).splitlines() if line.strip()]
+        return str(error).strip()
     except Exception:
-        lines = []
+        return ""
+
+
+def one_line(error: BaseException) -> str:
+    lines = [line.strip() for line in text_of(error).splitlines() if line.strip()]
     # NumPy and torch open a failed comparison with a heading, and give the figures below it.
     if figures := [line for line in lines[:20] if _FIGURES.match(line)]:
         own = [line for line in lines[: lines.index(figures[0])] if not _HEADING.match(line)]

@@ -50,13 +50,12 @@ def parse(listing: str, visible: str | None) -> Machine:
             card = (found or rows)[0]
             gpus = [Gpu(name, f"{card[2]} (MIG)", _number(card[3]), 0.0)]
             break
-        if len(found) == 1:
-            model, capability, mebibytes = found[0][2:5]
-            # Decimal gigabytes, so that a card sold as 80 GB meets memory_gb=80.
-            memory = round(_number(mebibytes) * 2**20 / 1e9, 1)
-            gpus.append(Gpu(name, model, _number(capability), memory))
-        else:
+        if len(found) != 1:
             break  # CUDA, too, stops at the first entry that names no device.
+        model, capability, mebibytes = found[0][2:5]
+        # Decimal gigabytes, so that a card sold as 80 GB meets memory_gb=80.
+        memory = round(_number(mebibytes) * 2**20 / 1e9, 1)
+        gpus.append(Gpu(name, model, _number(capability), memory))
     why_none = "" if gpus else f"CUDA_VISIBLE_DEVICES={visible} hides every GPU"
     return Machine(gpus, rows[0][5], why_none)
 

@@ -1,7 +1,5 @@
 """Makes source folders look installed to the project's tests, and leaves the environment alone."""
 
-from __future__ import annotations
-
 import os
 import re
 import shlex

@@ -1,7 +1,5 @@
 """The pytest command line and environment variables of a round."""
 
-from __future__ import annotations
-
 import importlib.util
 import os
 import sys

@@ -13,8 +13,6 @@ The observer, inside pytest, appends to the round's event file. Besides the publ
     finished   status          pytest is through in this process, its own reports included
 """
 
-from __future__ import annotations
-
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -60,7 +58,7 @@ class Round:
         return path
 
     @classmethod
-    def read(cls, path: Path) -> Round:
+    def read(cls, path: Path) -> "Round":
         fields = json.loads(path.read_bytes())
         fields |= {"job": Job(**fields["job"]), "gpus": [Gpu(**gpu) for gpu in fields["gpus"]]}
         return cls(**fields)

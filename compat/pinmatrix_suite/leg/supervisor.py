@@ -4,8 +4,6 @@ A crash or a hang ends its round and costs the one check or file that was at fau
 runs what is left, including whatever other workers were in the middle of.
 """
 
-from __future__ import annotations
-
 import tempfile
 from collections.abc import Iterable
 from dataclasses import replace
@@ -16,23 +14,9 @@ from pinmatrix_suite.leg import invocation
 from pinmatrix_suite.leg.rounds import STARTUP, Round, fits_any_one
 from pinmatrix_suite.leg.watchdog import LINGERED, Fault, Watchdog
 from pinmatrix_suite.libraries import diagnosis, fingerprint
-from pinmatrix_suite.protocol import catalogue
+from pinmatrix_suite.protocol import catalogue, events
 from pinmatrix_suite.protocol.cells import is_feature
-from pinmatrix_suite.protocol.events import (
-    MISSING,
-    NO_HARDWARE,
-    SKIPPED,
-    Check,
-    Emit,
-    Event,
-    Gpu,
-    Need,
-    Origin,
-    Outcome,
-    Problem,
-    event_of,
-    payload,
-)
+from pinmatrix_suite.protocol.events import Check, Emit, Gpu, Origin, Outcome, Problem, event_of
 from pinmatrix_suite.protocol.job import Job
 from pinmatrix_suite.protocol.tally import Tally
 from pinmatrix_suite.tasks import serving
@@ -52,9 +36,9 @@ class Supervisor:
         self.collected = False
         self.startup_failure: Outcome | None = None
         # What one xdist worker collected, until a check starts and so shows that all agree.
-        self.held: list[Event] | None = None
+        self.held: list[events.Event] | None = None
 
-    def emit(self, event: Event) -> None:
+    def emit(self, event: events.Event) -> None:
         self.tally.add(event)
         self.forward(event)
 
@@ -67,9 +51,8 @@ class Supervisor:
         self._choose_libraries(files)
         if self.libraries:
             self._run_all("suite", sorted(files | self.job.extras.keys()))
-        cuda_started = self.tally.environment.get("cuda_started") and not any(
-            problem.kind == "cuda" for problem in self.tally.problems
-        )
+        cuda_failed = any(problem.kind == "cuda" for problem in self.tally.problems)
+        cuda_started = self.tally.environment.get("cuda_started") and not cuda_failed
         if self.job.tests and (self.job.hardware == "cpu" or cuda_started):
             self._run_all("project", self.job.tests)
 
@@ -104,9 +87,8 @@ class Supervisor:
             shared = only is None or fits_any_one(self.tally.checks[only[0]].need, cards)
             count = min(workers, len(only or range(workers))) if shared else 1
             before = self._progress()
-            watchdog, fault = self._run_round(
-                left, only, given[:count] if shared and only else given, count, shared
-            )
+            given = given[:count] if shared and only else given
+            watchdog, fault = self._run_round(left, only, given, count, shared)
             if fault and fault.step:
                 self._blame(fault.step, fault.outcome)
             if self.startup_failure:
@@ -139,7 +121,7 @@ class Supervisor:
     def _blame_session(self, outcome: Outcome) -> None:
         """pytest failed outside any check: in a hook, or as it exited."""
         if self.origin == "project":
-            need = Need() if self.machine.gpus else None
+            need = events.Need() if self.machine.gpus else None
             check = Check("project:pytest::session", "pytest::session", "project", "", need=need)
             if outcome.cause == LINGERED:
                 outcome = replace(outcome, verdict="not-run")
@@ -159,7 +141,7 @@ class Supervisor:
             if check.need and len(check.need.fitting(cards)) < check.need.gpus:
                 has = ", ".join(f"{g.name} ({g.capability}, {g.memory_gb:g} GB)" for g in cards)
                 reason = f"needs {check.need}; this host has {has}"
-                self.emit(event_of(Outcome(check.id, "not-run", reason, NO_HARDWARE)))
+                self.emit(event_of(Outcome(check.id, "not-run", reason, events.NO_HARDWARE)))
             else:
                 pending.append(check)
         simple = [check.id for check in pending if fits_any_one(check.need, cards)]
@@ -188,14 +170,14 @@ class Supervisor:
         for event in held:
             self._handle(event)
 
-    def _handle(self, event: Event) -> None:
+    def _handle(self, event: events.Event) -> None:
         kind = event["event"]
         if kind == "busy" and event["step"] == "check":
             self._release()
         elif kind in ("check", "outcome", "collected") and self.held is not None:
             self.held.append(event)
         elif kind in ("check", "outcome", "problem", "environment"):
-            self.emit({"event": kind, **payload(event)})
+            self.emit({"event": kind, **events.payload(event)})
         elif kind == "collected":
             self.collected = True
             self.discovery = catalogue.Discovery(**event["discovery"])
@@ -216,7 +198,7 @@ class Supervisor:
             # Beside collected tests, an unmarked function that only looks like one is a helper.
             is_helper = check.path in files and not is_feature(check.cell.replace("*", "_"))
             if check.origin == "project" and test not in collected and not is_helper:
-                self._conclude(check, Outcome("", "not-run", reason, SKIPPED))
+                self._conclude(check, Outcome("", "not-run", reason, events.SKIPPED))
 
     def _blame(self, step: str, outcome: Outcome) -> None:
         name = outcome.id
@@ -231,7 +213,7 @@ class Supervisor:
         self.emit(event_of(problem))
         for each in catalogue.with_dependents(library):
             self.libraries = [kept for kept in self.libraries if kept != each]
-            self._settle(f"checks/{each}", Outcome(each, "not-run", problem.text, MISSING))
+            self._settle(f"checks/{each}", Outcome(each, "not-run", problem.text, events.MISSING))
 
     def _settle(self, path: str, outcome: Outcome) -> None:
         """Gives one outcome to every check under a path that pytest will never collect."""
@@ -250,7 +232,7 @@ class Supervisor:
         name = path if path.endswith(".py") or "::" in path else f"{path}/"
         stand_in = Check(f"{self.origin}:{name}", name, self.origin, file)
         unseen = not any(map(self._is_mine, checks)) if outcome.verdict == "broken" else not checks
-        if unseen and outcome.cause != MISSING and self.job.hardware == "cpu":
+        if unseen and outcome.cause != events.MISSING and self.job.hardware == "cpu":
             checks += [stand_in] if checks or self.job.wants(stand_in) else []
         for check in checks:
             self._conclude(check, outcome)
@@ -275,9 +257,8 @@ class Supervisor:
 
     def _give_up(self, fault: Fault | None, output: str) -> None:
         lines = [line.strip() for line in output.splitlines() if line.strip()]
-        said = next(
-            (line for line in reversed(lines) if "error" in line.lower()), "".join(lines[-1:])
-        )
+        errors = [line for line in lines if "error" in line.lower()]
+        said = (errors or lines or [""])[-1]
         what = "the built-in checks" if self.origin == "suite" else "the project's tests"
         text = f"pytest did not run {what}: {said[:300] or (fault and fault.outcome.detail)}"
         self.emit(event_of(Problem("pytest", text, log=fault.outcome.log if fault else output)))

@@ -1,7 +1,5 @@
 """Runs one round of pytest and watches it from outside, where no crash or held GIL can reach."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import re
@@ -27,6 +25,7 @@ _LEAST_SECONDS = {"check": 0.0, "collect": 60.0, "load": 300.0, "": 120.0}
 _PLUMBING = re.compile(r"^Extension modules|/(_?pytest|pluggy|xdist|execnet)/|<frozen |<string>")
 # The cause of a fault in which pytest was through, and its process did not end.
 LINGERED = "did not exit"
+_Culprit = tuple[int, str, str]  # A pid, and the detail and cause of its fault.
 
 
 @dataclass
@@ -89,9 +88,7 @@ class Watchdog:
     def output(self) -> str:
         return b"".join(self.tail).decode(errors="replace")[-4000:]
 
-    def _watch(
-        self, pytest: subprocess.Popen[bytes], events: IO[bytes]
-    ) -> tuple[int, str, str] | None:
+    def _watch(self, pytest: subprocess.Popen[bytes], events: IO[bytes]) -> _Culprit | None:
         while True:
             # Deaths first and events second, so that no process is blamed for a step it finished.
             code = pytest.poll()
@@ -114,17 +111,16 @@ class Watchdog:
                 return None
             if code is not None:
                 return self._unexplained_exit(pytest.pid, code)
+            is_idle = not any(process.step for process in self.watched.values())
             if pytest.pid in self.watched and self.watched[pytest.pid].status is not None:
                 if now - self.heard >= self.round.exit_seconds:
                     return self._unexplained_exit(pytest.pid, None)
-            elif now - self.heard > self._limit("") and not any(
-                process.step for process in self.watched.values()
-            ):
+            elif is_idle and now - self.heard > self._limit(""):
                 self._ask_for_stack(pytest.pid)
                 return pytest.pid, f"pytest stood still for {self._limit(''):g} s", "hang"
             time.sleep(_POLL_SECONDS)
 
-    def _unexplained_exit(self, main: int, code: int | None) -> tuple[int, str, str] | None:
+    def _unexplained_exit(self, main: int, code: int | None) -> _Culprit | None:
         """The first process that ended badly, for a reason that no check's outcome shows."""
         # 5: this round had no test to run. 2: a plugin stopped at a failure.
         explained = (0, 5, 1, 2) if self.has_failures else (0, 5)

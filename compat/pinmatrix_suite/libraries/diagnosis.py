@@ -70,10 +70,8 @@ def _missing_library(library: str, said: str) -> tuple[str, str] | None:
     """The cause and the hint, if the loader's words name a missing library or symbol."""
     if "undefined symbol" in said and library in NEEDS_TORCH:
         torch = fingerprint.packages().get("torch")
-        return (
-            f"it was built for another torch than {torch}",
-            "take both from one release and index",
-        )
+        hint = "take both from one release and index"
+        return f"it was built for another torch than {torch}", hint
     if not (missing := _NOT_FOUND.search(said)):
         return None
     if _FFMPEG.match(missing[1]):

@@ -28,6 +28,7 @@ _CONV_MODEL = bytes.fromhex(
     "08083a4e0a0f0a01780a01781201792204436f6e761201675a1b0a017812160a14080112100a0208010a0208"
     "010a0208010a020801621b0a017912160a14080112100a0208010a0208010a0208010a02080142040a001011"
 )
+_FALLBACK_CAUSE = re.compile(r"(Failed to load library|CUDA failure|CUDNN failure)[^;\n]*")
 
 
 def load(libraries: list[str], hardware: Hardware, busy: Busy, emit: Emit) -> list[str]:
@@ -143,12 +144,9 @@ def _start_onnxruntime() -> None:
         session.run(None, {"x": np.ones((1, 1, 1, 1), np.float32)})
     if "CUDAExecutionProvider" not in session.get_providers():
         # It raises nothing. The cause is only in what it printed.
-        cause = re.search(
-            r"(Failed to load library|CUDA failure|CUDNN failure)[^;\n]*", log.getvalue()
-        )
-        raise RuntimeError(
-            f"the session fell back to the CPU: {cause[0] if cause else 'no reason given'}"
-        )
+        found = _FALLBACK_CAUSE.search(log.getvalue())
+        cause = found[0] if found else "no reason given"
+        raise RuntimeError(f"the session fell back to the CPU: {cause}")
 
 
 @contextmanager

@@ -1,13 +1,11 @@
 """The pytest plugin: the markers and fixtures, under the matrix and under plain pytest alike."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Generator, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import pytest
 
@@ -17,9 +15,6 @@ from pinmatrix_suite.plugin import recording
 from pinmatrix_suite.protocol import markers
 from pinmatrix_suite.protocol.events import MACHINE_LACKS
 from pinmatrix_suite.ranks import RankDiedError, Ranks
-
-if TYPE_CHECKING:
-    from pinmatrix_suite.ranks.launcher import Launcher
 
 VALUE = pytest.StashKey[tuple[object, float]]()
 SUPERVISED = pytest.StashKey[bool]()
@@ -108,17 +103,16 @@ def record_value(request: pytest.FixtureRequest) -> recording.RecordValue:
 
 
 @pytest.fixture(scope="module")
-def _rank_launcher(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Launcher]:
+def _launch_ranks(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Callable[..., Any]]:
     from pinmatrix_suite.ranks.launcher import Launcher
 
-    launcher = Launcher(partial(tmp_path_factory.mktemp, "ranks"))
-    yield launcher
-    launcher.close()
+    with closing(Launcher(partial(tmp_path_factory.mktemp, "ranks"))) as launcher:
+        yield launcher.run
 
 
 @pytest.fixture
-def ranks(request: pytest.FixtureRequest, _rank_launcher: Launcher) -> Ranks:
+def ranks(request: pytest.FixtureRequest, _launch_ranks: Callable[..., Any]) -> Ranks:
     """`ranks(function, count, *args)` calls `function(rank, *args)` in a process group."""
     observer = request.config.pluginmanager.get_plugin("pinmatrix-observer")
     mapped = observer.round.job.markers if observer else {}
-    return partial(_rank_launcher.run, markers.need_of(marks_of(request.node), mapped))
+    return partial(_launch_ranks, markers.need_of(marks_of(request.node), mapped))

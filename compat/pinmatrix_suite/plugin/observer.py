@@ -3,8 +3,6 @@
 Every event is on disk before the step that it announces begins, so a crash cannot lose it.
 """
 
-from __future__ import annotations
-
 import faulthandler
 import inspect
 import os
@@ -27,19 +25,9 @@ from pinmatrix_suite import plugin, wording
 from pinmatrix_suite.leg.rounds import ROUND_VARIABLE, STARTUP, Round, fits_any_one
 from pinmatrix_suite.libraries import fingerprint, loading
 from pinmatrix_suite.plugin import outcomes, shadowing
-from pinmatrix_suite.protocol import markers
+from pinmatrix_suite.protocol import events, markers
 from pinmatrix_suite.protocol.catalogue import applies
-from pinmatrix_suite.protocol.events import (
-    MISSING,
-    SKIPPED,
-    Check,
-    Event,
-    Outcome,
-    Problem,
-    encode,
-    event_of,
-    numbered,
-)
+from pinmatrix_suite.protocol.events import Check, Event, Outcome, Problem, event_of
 
 EXTRAS = pytest.StashKey[dict[str, Any]]()
 _FOR_XDIST = re.compile(r"-n\d+|--dist=load|--max-worker-restart=0")
@@ -75,7 +63,7 @@ class Observer:
     def emit(self, event: Event) -> None:
         if self.getpid() != self.pid:
             os._exit(0)  # A check forked, and its child came back into pytest.
-        self.write(encode({**event, "pid": self.pid}))
+        self.write(events.encode({**event, "pid": self.pid}))
 
     @contextmanager
     def busy(self, step: str, name: str) -> Iterator[None]:
@@ -120,12 +108,11 @@ class Observer:
         session.config.stash[EXTRAS] = self.round.job.extras
         if not session.config.pluginmanager.has_plugin("dsession"):
             del os.environ[ROUND_VARIABLE]  # A pytest that a check starts is no part of this round.
+            hardware = self.round.job.hardware
             if self.round.origin == "suite":
-                unusable = loading.load(
-                    self.round.libraries, self.round.job.hardware, self.busy, self.emit
-                )
+                unusable = loading.load(self.round.libraries, hardware, self.busy, self.emit)
                 self.unusable = {f"checks/{library}" for library in unusable}
-            elif self.round.job.hardware == "cuda" and "onnxruntime-gpu" in fingerprint.packages():
+            elif hardware == "cuda" and "onnxruntime-gpu" in fingerprint.packages():
                 with self.busy("load", "onnxruntime"):
                     loading.preload_cuda_libraries()
         return (yield)
@@ -173,7 +160,7 @@ class Observer:
         checks = {}
         for item in dict.fromkeys(self.items + items):
             seen[item.nodeid] += 1
-            name = numbered(item.nodeid, seen[item.nodeid])
+            name = events.numbered(item.nodeid, seen[item.nodeid])
             checks[item] = item.stash[_CHECK] = self.describe(item, name)
         if self.round.only is not None:
             only = set(self.round.only)
@@ -187,13 +174,8 @@ class Observer:
         }
         if self.worker in (None, "gw0"):
             self.declare(config, wanted, set(items))
-        items[:] = [
-            item
-            for item in items
-            if item in wanted
-            and checks[item].hardware == job.hardware
-            and fits_any_one(checks[item].need, self.round.gpus)
-        ]
+        mine = [item for item in items if item in wanted and checks[item].hardware == job.hardware]
+        items[:] = [item for item in mine if fits_any_one(checks[item].need, self.round.gpus)]
 
     def declare(
         self, config: pytest.Config, wanted: dict[pytest.Item, Check], kept: set[pytest.Item]
@@ -202,7 +184,7 @@ class Observer:
             self.emit(event_of(check))
             if item not in kept and check.hardware == self.round.job.hardware:
                 reason = "deselected by a conftest or the project's pytest settings"
-                self.emit(event_of(Outcome(check.id, "not-run", reason, SKIPPED)))
+                self.emit(event_of(Outcome(check.id, "not-run", reason, events.SKIPPED)))
         tests = list({name for item in {*self.items, *kept} for name in _source_names(item)})
         discovery = {name: config.getini(name) for name in ("python_files", "norecursedirs")}
         paths = self.round.paths
@@ -217,15 +199,9 @@ class Observer:
             self.emit(event_of(Problem("usage", text := f"{item.location[0]}:{line}: {error}")))
             raise pytest.UsageError(text) from None
         doc = inspect.cleandoc(getattr(getattr(item, "function", None), "__doc__", None) or "")
-        return Check(
-            id=f"{self.round.origin}:{name}",
-            cell=feature or name,
-            origin=self.round.origin,
-            path=_relative(item),
-            line=line,
-            title=doc.partition("\n")[0],
-            need=need,
-        )
+        origin, title = self.round.origin, doc.partition("\n")[0]
+        check_id = f"{origin}:{name}"
+        return Check(check_id, feature or name, origin, _relative(item), line, title, need)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
@@ -242,7 +218,7 @@ class Observer:
                 self.running = False
             outcome = outcomes.of_check(check.id, self.logged, item.stash.get(plugin.REFUSED, []))
             if (shadowed := self.look_for_shadowing()) and outcome.verdict != "broken":
-                outcome = Outcome(check.id, "not-run", shadowed.text, MISSING)
+                outcome = Outcome(check.id, "not-run", shadowed.text, events.MISSING)
             outcome = replace(outcome, seconds=self.clock() - started)
             if outcome.verdict == "supported" and plugin.VALUE in item.stash:
                 value, tolerance = item.stash[plugin.VALUE]

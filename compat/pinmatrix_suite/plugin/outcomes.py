@@ -1,7 +1,5 @@
 """Turns pytest's reports on one check into its outcome."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Turns what a check records into plain JSON."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from typing import Any, Protocol
@@ -32,6 +30,5 @@ def plain(value: Any, depth: int = 0) -> Any:
         return [plain(each, depth + 1) for each in value]
     if isinstance(value, set | frozenset):
         return sorted((plain(each, depth + 1) for each in value), key=repr)
-    raise TypeError(
-        f"record_value takes numbers, text, arrays, lists and dicts, not {type(value).__name__}"
-    )
+    kind = type(value).__name__
+    raise TypeError(f"record_value takes numbers, text, arrays, lists and dicts, not {kind}")

@@ -1,7 +1,5 @@
 """Notices when a file of the project is imported in place of a pinned package."""
 
-from __future__ import annotations
-
 import re
 import site
 import sys

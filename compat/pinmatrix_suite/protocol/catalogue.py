@@ -4,8 +4,6 @@ pytest's own collection has the last word. This list stands in where there is no
 did not run, a library that did not load, a file that crashed at import or was ignored.
 """
 
-from __future__ import annotations
-
 import ast
 import os
 import re
@@ -78,15 +76,12 @@ class Catalogue:
     def may_hold(self, patterns: Iterable[str]) -> bool:
         return any(could_match(check.cell, patterns) for check in self.checks)
 
-    def select(self, job: Job) -> Catalogue:
-        return Catalogue(
-            tuple(
-                check
-                for check in self.checks
-                if could_match(check.cell, job.features)
-                and (check.origin == "project" or could_match(check.cell, job.suite))
-            )
-        )
+    def select(self, job: Job) -> "Catalogue":
+        def could_be_wanted(check: Check) -> bool:
+            is_included = check.origin == "project" or could_match(check.cell, job.suite)
+            return is_included and could_match(check.cell, job.features)
+
+        return Catalogue(tuple(filter(could_be_wanted, self.checks)))
 
 
 def built_in(packages: Mapping[str, str]) -> list[Check]:

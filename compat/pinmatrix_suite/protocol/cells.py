@@ -1,7 +1,5 @@
 """Cells and legs, as a result stores them. Extend these; never rename or remove a field."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, field
 from typing import Any, Literal

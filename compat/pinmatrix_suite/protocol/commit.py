@@ -1,7 +1,5 @@
 """What a result is evidence of."""
 
-from __future__ import annotations
-
 import subprocess
 from pathlib import Path
 

@@ -11,8 +11,6 @@
 A task other than a leg adds kinds of its own.
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -64,11 +62,8 @@ class Need:
     memory_gb: float = 0.0
 
     def fitting(self, gpus: list[Gpu]) -> list[Gpu]:
-        return [
-            gpu
-            for gpu in gpus
-            if gpu.capability >= self.capability and gpu.memory_gb >= self.memory_gb
-        ]
+        capable = [gpu for gpu in gpus if gpu.capability >= self.capability]
+        return [gpu for gpu in capable if gpu.memory_gb >= self.memory_gb]
 
     def __str__(self) -> str:
         parts = [f"compute capability {self.capability}"] if self.capability else []
@@ -94,7 +89,7 @@ class Check:
         return "cuda" if self.need else "cpu"
 
     @classmethod
-    def from_event(cls, event: Event) -> Check:
+    def from_event(cls, event: Event) -> "Check":
         fields = payload(event)
         need = fields.pop("need")
         return cls(**fields, need=Need(**need) if need else None)

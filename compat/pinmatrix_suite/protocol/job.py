@@ -1,7 +1,5 @@
 """What a host is asked to install, and what one leg is asked to run."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -82,6 +80,5 @@ class Job:
     def wants(self, check: Check) -> bool:
         """Whether the check was asked for, on either hardware."""
         configured = check.origin == "project" or check.path in self.extras
-        return (configured or matches(check.cell, self.suite)) and matches(
-            check.cell, self.features
-        )
+        is_included = configured or matches(check.cell, self.suite)
+        return is_included and matches(check.cell, self.features)

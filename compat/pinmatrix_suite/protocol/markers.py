@@ -1,7 +1,5 @@
 """What the `feature` and `cuda` markers mean, for pytest and for the reader of source alike."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass

@@ -1,21 +1,11 @@
 """Adds a leg's events up to its cells. A check with no outcome is `not-run`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from pinmatrix_suite.protocol import events
 from pinmatrix_suite.protocol.cells import Cell, CheckResult, Leg, is_feature
-from pinmatrix_suite.protocol.events import (
-    MISSING,
-    NO_HARDWARE,
-    Check,
-    Event,
-    Hardware,
-    Outcome,
-    Problem,
-    payload,
-)
+from pinmatrix_suite.protocol.events import Check, Event, Hardware, Outcome, Problem, payload
 
 # A feature is supported only if every one of its checks ran and passed.
 _WORST_FIRST = ("broken", "unsupported", "not-run", "supported")
@@ -34,7 +24,8 @@ class Tally:
     def add(self, event: Event) -> None:
         kind = event["event"]
         if kind == "check":
-            self.declare(Check.from_event(event))
+            check = Check.from_event(event)
+            (self.checks if check.hardware == self.hardware else self.elsewhere)[check.id] = check
         elif kind == "outcome":
             # A plugin may run one item twice, and a later pass must not hide a failure.
             outcome = Outcome(**payload(event))
@@ -47,9 +38,6 @@ class Tally:
         elif kind == "end":
             self.ended = True
 
-    def declare(self, check: Check) -> None:
-        (self.checks if check.hardware == self.hardware else self.elsewhere)[check.id] = check
-
     def expect(self, *sources: Iterable[Check]) -> None:
         """Adds the cells that nothing has declared yet, each from the first source that has it."""
         for checks in sources:
@@ -59,7 +47,7 @@ class Tally:
                 if check.hardware == self.hardware and check.cell not in known:
                     self.checks.setdefault(check.id, check)
 
-    def cells(self, reason: str, cause: str = MISSING) -> dict[str, Cell]:
+    def cells(self, reason: str, cause: str = events.MISSING) -> dict[str, Cell]:
         """`reason` and `cause` stand for the checks that have no outcome."""
         by_cell: dict[str, list[tuple[Check, Outcome]]] = {}
         for check in self.checks.values():
@@ -69,21 +57,15 @@ class Tally:
 
     def leg(self, group: str, absent: str = "") -> Leg:
         """`absent` says why no host could take the leg, if none could."""
-        leg = Leg(
-            group=group,
-            hardware=self.hardware,
-            environment={"packages": {}, **self.environment},
-            features={},
-        )
+        environment = {"packages": {}, **self.environment}
+        leg = Leg(group=group, hardware=self.hardware, environment=environment, features={})
         if absent:
             leg.status, leg.reason = "not-run", absent
-            leg.features = self.cells(absent, NO_HARDWARE)
+            leg.features = self.cells(absent, events.NO_HARDWARE)
             return leg
         leg.problems = list(self.problems)
         if not leg.problems and not (self.ended and self.outcomes.keys() >= self.checks.keys()):
-            leg.problems.append(
-                Problem("pytest", "the leg stopped before every check had reported")
-            )
+            leg.problems = [Problem("pytest", "the leg stopped before every check had reported")]
         if leg.problems:
             leg.status = "incomplete"
             leg.reason = "; ".join(problem.text for problem in leg.problems)

@@ -15,7 +15,6 @@ class Ranks(Protocol):
 
     def __call__(self, function: Callable[..., Result], count: int, /, *args: Any) -> list[Result]:
         """Calls `function(rank, *args)` on each of `count` ranks, and returns their results."""
-        ...
 
 
 class RankDiedError(Exception):

@@ -33,7 +33,11 @@ class Launcher:
         self, need: Need | None, function: Callable[..., Any], count: int, /, *args: Any
     ) -> list[Any]:
         __tracebackhide__ = True
-        _validate(need, function, count)
+        if not callable(function) or type(count) is not int or count < 1:
+            example = "ranks(train, 4)"
+            raise ValueError(f"`ranks` takes a function and a count of 1 or more, as in {example}")
+        if need and count > need.gpus:
+            raise ValueError(f"{count} ranks need a GPU each: mark the test `cuda(gpus={count})`")
         backend = "nccl" if need else "gloo"
         modules = pickling.rewritten_modules()
         heard = self._ask(Call(self.new_folder(), count, backend, modules, _pack(function, args)))
@@ -74,14 +78,6 @@ class Launcher:
         return heard
 
 
-def _validate(need: Need | None, function: object, count: object) -> None:
-    __tracebackhide__ = True
-    if not callable(function) or type(count) is not int or count < 1:
-        raise ValueError("`ranks` takes a function and a count of 1 or more, as in ranks(train, 4)")
-    if need and count > need.gpus:
-        raise ValueError(f"{count} ranks need a GPU each: mark the test `cuda(gpus={count})`")
-
-
 def _pack(function: Callable[..., Any], args: tuple[Any, ...]) -> bytes:
     __tracebackhide__ = True
     try:
@@ -102,11 +98,9 @@ def _error(cause: Report, others: list[Report], count: int) -> Exception:
     said = {report.rank: str(report) for report in others}
     notes = [f"\n{cause.trace}"] if cause.trace else []
     notes += [f"rank {cause.rank} was stopped in its clean-up"] if cause.unwinding else []
-    notes += [
-        f"rank {rank} {said.get(rank, 'was stopped')}"
-        for rank in range(count)
-        if rank != cause.rank
-    ]
+    for rank in range(count):
+        if rank != cause.rank:
+            notes.append(f"rank {rank} {said.get(rank, 'was stopped')}")
     # As notes, these show below the error, and no declared refusal can match them.
     vars(error)["__notes__"] = notes
     return error

@@ -62,12 +62,9 @@ def rewritten_modules() -> dict[str, str]:
     """The file of each module that pytest imported in its own way: tests and conftests."""
     # Not by attribute, which would wake lazy modules.
     modules = [each for each in list(sys.modules.values()) if type(each) is ModuleType]
-    specs = (vars(each).get("__spec__") for each in modules)
-    return {
-        spec.name: spec.origin
-        for spec in specs
-        if spec and isinstance(spec.loader, AssertionRewritingHook)
-    }
+    specs = filter(None, (vars(each).get("__spec__") for each in modules))
+    rewritten = (spec for spec in specs if isinstance(spec.loader, AssertionRewritingHook))
+    return {spec.name: spec.origin for spec in rewritten}
 
 
 def make_importable(modules: dict[str, str]) -> None:

@@ -106,7 +106,7 @@ class _Watcher(threading.Thread):
                 if (error := unwinding.escaping(self.watched, _attempt.__code__)) is not known:
                     known, self.sent = error, None
                     if error is not None:
-                        self.sent = reports.of_error(self.rank, error, unwinding=True)
+                        self.sent = replace(reports.of_error(self.rank, error), unwinding=True)
                     self.server.send(self.sent)
 
     def finish(self, report: Report) -> None:

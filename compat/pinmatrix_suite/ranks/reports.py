@@ -13,6 +13,7 @@ from enum import IntEnum
 import pytest
 
 from pinmatrix_suite.processes import describe_exit
+from pinmatrix_suite.wording import text_of
 
 # What gloo, NCCL and the store say on a healthy rank once another has gone.
 _LOST_PEER = re.compile(
@@ -54,7 +55,7 @@ def of_death(rank: int, code: int, stack: str) -> Report:
     return Report(rank, ending, describe_exit(code), trace=stack)
 
 
-def of_error(rank: int, error: BaseException, *, unwinding: bool = False) -> Report:
+def of_error(rank: int, error: BaseException) -> Report:
     """A rank whose error began as a lost connection is a victim of another's failure."""
     trace = "".join(traceback.format_exception(error))
     first = list(chain(error))[-1]
@@ -64,9 +65,7 @@ def of_error(rank: int, error: BaseException, *, unwinding: bool = False) -> Rep
     if isinstance(error, pytest.skip.Exception):
         ending = Ending.SKIPPED
     kind = type(error)
-    return Report(
-        rank, ending, _text(error), kind.__name__, _bases(kind), trace, unwinding=unwinding
-    )
+    return Report(rank, ending, text_of(error), kind.__name__, _bases(kind), trace)
 
 
 def chain(error: BaseException | None) -> Iterator[BaseException]:
@@ -86,14 +85,7 @@ def by_blame(reports: Iterable[Report]) -> list[Report]:
 
 
 def _lost_peer(error: BaseException) -> bool:
-    return isinstance(error, RuntimeError) and bool(_LOST_PEER.search(_text(error)))
-
-
-def _text(error: BaseException) -> str:
-    try:
-        return str(error).strip()
-    except Exception:
-        return ""
+    return isinstance(error, RuntimeError) and bool(_LOST_PEER.search(text_of(error)))
 
 
 def _bases(kind: type[BaseException]) -> tuple[bytes, ...]:

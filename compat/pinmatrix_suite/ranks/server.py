@@ -85,12 +85,8 @@ def _run_ranks(call: Call, listen: Callable[[float], bool]) -> list[Report]:
 def _is_over(heard: list[Report], count: int) -> bool:
     if sum(not report.unwinding for report in heard) == count:
         return True
-    now = time.monotonic()
-    return any(
-        now - report.time > _patience(report)
-        for report in heard
-        if report.ending is not Ending.RETURNED
-    )
+    failures = (report for report in heard if report.ending is not Ending.RETURNED)
+    return any(time.monotonic() - report.time > _patience(report) for report in failures)
 
 
 def _patience(report: Report) -> float:

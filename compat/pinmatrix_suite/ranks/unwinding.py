@@ -16,6 +16,7 @@ from typing import Any
 from pinmatrix_suite.ranks.reports import chain
 
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef)
+_LOOP_JUMPS = (ast.Break, ast.Continue)
 _SWALLOWERS = ("suppress", "raises", "RaisesGroup", "assertRaises", "assertRaisesRegex")
 _EXITS = ("exit", "_exit", "abort")
 
@@ -93,9 +94,7 @@ def _called(node: ast.AST) -> str:
     return ast.unparse(node.func).rpartition(".")[2] if isinstance(node, ast.Call) else ""
 
 
-def _catches(
-    handler: ast.ExceptHandler, kind: type[BaseException] | None, frame: FrameType
-) -> bool:
+def _catches(handler: ast.ExceptHandler, kind: type | None, frame: FrameType) -> bool:
     if handler.type is None or kind is None or any(map(_called, ast.walk(handler.type))):
         return True
     try:
@@ -107,10 +106,8 @@ def _catches(
 
 def _ends_in_failure(handler: ast.ExceptHandler) -> bool:
     last = handler.body[-1]
-    ends = isinstance(last, ast.Raise) or (
-        isinstance(last, ast.Expr) and _called(last.value) in _EXITS
-    )
-    return ends and not _jumps_out(handler.body)
+    exits = isinstance(last, ast.Expr) and _called(last.value) in _EXITS
+    return (exits or isinstance(last, ast.Raise)) and not _jumps_out(handler.body)
 
 
 def _raises_again(handler: ast.ExceptHandler) -> bool:
@@ -118,9 +115,7 @@ def _raises_again(handler: ast.ExceptHandler) -> bool:
     return isinstance(last, ast.Raise) and (not last.exc or ast.unparse(last.exc) == handler.name)
 
 
-def _jumps_out(
-    body: Sequence[ast.AST], jumps: tuple[type, ...] = (ast.Break, ast.Continue)
-) -> bool:
+def _jumps_out(body: Sequence[ast.AST], jumps: tuple[type, ...] = _LOOP_JUMPS) -> bool:
     """Whether a block may jump out of itself, which drops the exception."""
     for node in body:
         if isinstance(node, (ast.Return, *jumps)):

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 # The runtime's status code, and the source line and C++ signature that it puts before a cause.
@@ -9,6 +10,7 @@ _NOISE = re.compile(
     r"\[ONNXRuntimeError\] : \d+ : \w+ : "
     r"|\S+\.(cc|cu|h):\d+ [^()]*\(.*?\)( const)?(::<lambda\(.*?\)>)*( \[with .*?\])? "
 )
+_LFS_POINTER = re.compile(rb"(\xef\xbb\xbf)?version https://(git-lfs|hawser)\.")
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,21 @@ class Stop(Exception):
 class BadFixture(Stop):
     def __init__(self, detail: str, **fields: Any) -> None:
         super().__init__("BAD_FIXTURE", detail, **fields)
+
+
+def check_file(name: str, role: str = "") -> None:
+    """Raises BadFixture, with the cause, unless the file is there to be read."""
+    try:
+        with Path(name).open("rb") as file:
+            head = file.read(100)
+    except FileNotFoundError:
+        raise BadFixture(f"{role}{name} is missing") from None
+    except OSError as error:
+        raise BadFixture(f"{role}{name} cannot be read: {error.strerror}") from None
+    if not head:
+        raise BadFixture(f"{role}{name} is empty")
+    if _LFS_POINTER.match(head):
+        raise BadFixture(f"{role}{name} is a Git LFS pointer, not the file: run `git lfs pull`")
 
 
 def error_text(error: BaseException) -> str:

@@ -127,10 +127,6 @@ class Comparison:
         more = f"; {len(faults)} outputs differ" if len(faults) > 1 else ""
         return faults[0] + more if faults else ""
 
-    @property
-    def has_evidence(self) -> bool:
-        return any(output.has_evidence for output in self.outputs)
-
     def errors(self) -> dict[str, Any]:
         worst = [{"output": each.name, **each.worst} for each in self.outputs if each.worst]
         if not worst or not all(each.measurable for each in self.outputs):

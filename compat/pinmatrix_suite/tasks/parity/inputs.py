@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pinmatrix_suite.tasks.parity import model_files
-from pinmatrix_suite.tasks.parity.case import BadFixture, Case, error_text
+from pinmatrix_suite.tasks.parity.case import BadFixture, Case, check_file, error_text
 from pinmatrix_suite.tasks.parity.tensors import PACKED, Array
 
 Feeds = dict[str, Any]
@@ -128,7 +127,7 @@ def _must_exist(asked: Iterable[str], known: list[str], where: str, what: str) -
 
 
 def _read_npz(path: str) -> dict[str, Array]:
-    model_files.check_file(path)
+    check_file(path)
     try:
         if not zipfile.is_zipfile(path):
             raise ValueError("save it with numpy.savez(file, INPUT_NAME=array)")

@@ -1,9 +1,15 @@
-"""Which modules and stub files the pinned packages installed."""
+"""Which modules and stub files the pinned packages installed, and what importing them gave."""
 
+import importlib
 import re
+import sys
+import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path, PurePath
+
+from pinmatrix_suite.tasks.snapshot.portable import is_deprecation, scrubbed
 
 # Importing these runs programs, builds test data, or costs much and serves nobody.
 _LEFT_OUT = {"__main__", "setup", "conftest", "test", "tests", "examples", "benchmarks", "_vendor"}
@@ -18,9 +24,30 @@ class Contents:
     # Each module, and whether to import it.
     modules: dict[str, bool] = field(default_factory=dict)
     stubs: dict[str, Path] = field(default_factory=dict)
+    # The modules that were not imported, and those that say they are deprecated, with the reason.
+    unread: dict[str, str] = field(default_factory=dict)
+    deprecated: dict[str, str] = field(default_factory=dict)
 
     def owns(self, module: object) -> bool:
         return isinstance(module, str) and module.partition(".")[0] in self.roots
+
+    def try_import(self, name: str) -> None:
+        with warnings.catch_warnings():
+            warnings.simplefilter("always")
+            warnings.showwarning = self._note_warning  # type: ignore[assignment]
+            try:
+                importlib.import_module(name)
+            except BaseException as error:
+                said = scrubbed(str(error).strip().partition("\n")[0])
+                self.unread[name] = f"its import raised {type(error).__name__}: {said}"
+
+    def _note_warning(self, message: Warning | str, category: type[Warning], *_: object) -> None:
+        frame = sys._getframe(1)
+        while frame.f_back and "warnings" in frame.f_globals.get("__name__", ""):
+            frame = frame.f_back
+        # A warning from a function that the module merely calls is not about the module.
+        if frame.f_code.co_name == "<module>" and is_deprecation(category.__name__, str(message)):
+            self.deprecated.setdefault(frame.f_globals.get("__name__", ""), scrubbed(str(message)))
 
 
 def of(packages: list[str]) -> Contents:
@@ -58,3 +85,30 @@ def _module_of(file: PurePath) -> list[str]:
 
 def _is_wanted(parts: list[str]) -> bool:
     return _LEFT_OUT.isdisjoint(parts) and not _ALSO_LEFT_OUT.search(".".join(parts))
+
+
+class _Refusal:
+    """An import hook, since a module that kills the process may also be imported by another."""
+
+    def __init__(self, fatal: dict[str, str]) -> None:
+        self._fatal = fatal
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name in self._fatal:
+            raise ImportError(f"{name}: {self._fatal[name]}")
+
+
+def import_all(found: Contents, fatal: dict[str, str], announce: Callable[[str], None]) -> None:
+    """`fatal` says which imports killed an earlier try, and how. Those are not tried again."""
+    found.unread.update(fatal)
+    sys.meta_path.insert(0, _Refusal(fatal))
+    for name, wanted in sorted(found.modules.items()):
+        if name in found.unread or name in sys.modules:
+            continue
+        if reason := found.unread.get(name.rpartition(".")[0]):
+            found.unread[name] = reason
+        elif wanted:
+            announce(name)
+            found.try_import(name)
+    for name in found.modules.keys() - found.unread.keys() - sys.modules.keys():
+        found.unread[name] = "tests, programs and plain libraries are not imported"

@@ -8,7 +8,7 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from pinmatrix_suite.isolation import Step
-from pinmatrix_suite.tasks.snapshot import bodies, contents, functions, importing, namespaces
+from pinmatrix_suite.tasks.snapshot import bodies, contents, functions, namespaces
 from pinmatrix_suite.tasks.snapshot.functions import Entry
 from pinmatrix_suite.tasks.snapshot.portable import scrubbed
 from pinmatrix_suite.tasks.snapshot.stubs import Stubs
@@ -22,12 +22,12 @@ def read_api(packages: list[str], fatal: dict[str, str], parent: Connection) -> 
     """The work of an isolated child: sends the snapshot as JSON. Each module is a step."""
     gc.disable()
     found = contents.of(packages)
-    imported = importing.import_all(found, fatal, lambda name: parent.send(Step(name)))
+    contents.import_all(found, fatal, lambda name: parent.send(Step(name)))
     parent.send(Step())
     # torch's operator schemas, if any of the packages loaded torch.
     schemas = getattr(sys.modules.get("torch._C"), "_jit_get_all_schemas", list)
     operators = sorted({str(schema) for schema in schemas()})
-    symbols = Symbols(found, imported, Stubs(found.stubs, operators))
+    symbols = Symbols(found, Stubs(found.stubs, operators))
     for name in symbols.module_names:
         parent.send(Step(name))
         symbols.add_module(name)
@@ -44,18 +44,16 @@ def read_api(packages: list[str], fatal: dict[str, str], parent: Connection) -> 
 class Symbols:
     """Fills `table`, whose keys and entries pinmatrix.formats.snapshots describes."""
 
-    def __init__(
-        self, found: contents.Contents, imported: importing.Imported, stubs: Stubs
-    ) -> None:
-        self._found, self._imported, self._stubs = found, imported, stubs
+    def __init__(self, found: contents.Contents, stubs: Stubs) -> None:
+        self._found, self._stubs = found, stubs
         self._modules = {
             name: module
             for name, module in sorted(sys.modules.items())
-            if found.owns(name) and module is not None and name not in imported.unread
+            if found.owns(name) and module is not None and name not in found.unread
         }
         # Public ones first. A class that none of them has is internal, and its methods, which
         # would be another third of the table, are listed but not described.
-        self.module_names = sorted({*self._modules, *imported.unread}, key=_by_privacy)
+        self.module_names = sorted({*self._modules, *found.unread}, key=_by_privacy)
         self._in_private = False
         self.table: dict[str, Entry] = {}
         # Holds each object too, or a temporary one's id could pass to another.
@@ -67,7 +65,7 @@ class Symbols:
 
     def add_module(self, name: str) -> None:
         self._in_private = _by_privacy(name)[0]
-        if reason := self._imported.unread.get(name):
+        if reason := self._found.unread.get(name):
             self.table[name] = {"kind": "module", "unread": reason}
         else:
             self._add_namespace(name, self._modules[name])
@@ -87,7 +85,7 @@ class Symbols:
             members["__version__"] = self._put(f"{key}:__version__", kind=kind, text=str(version))
         is_open = space.open or self._is_shared(key, space.values)
         fields = {"members": members, "open": is_open, "sealed": space.sealed}
-        self._put(key, kind="module", deprecated=self._imported.deprecated.get(key), **fields)
+        self._put(key, kind="module", deprecated=self._found.deprecated.get(key), **fields)
 
     def _is_shared(self, key: str, values: dict[str, Any]) -> bool:
         """Other packages may install into a namespace package, unless a regular one holds it."""

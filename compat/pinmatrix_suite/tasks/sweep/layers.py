@@ -73,6 +73,7 @@ _REDUCE = ["'none'", "'mean'"]
 _OF_VALUES = """binary_cross_entropy binary_cross_entropy_with_logits hinge_embedding_loss
     huber_loss kl_div l1_loss mse_loss multilabel_soft_margin_loss poisson_nll_loss smooth_l1_loss
     soft_margin_loss cross_entropy"""
+_EDGES = ["[-100., 1e-30, 100.]", "[nan, inf, -inf]", "[0., 0., 0.]"]
 LOSSES = table(
     *each("F.@({x}, {y}, reduction={reduce})", _OF_VALUES),
     "F.smooth_l1_loss({x}, {y}, beta={p})",
@@ -82,10 +83,7 @@ LOSSES = table(
     "F.margin_ranking_loss({x}, {y}, torch.ones(3))",
     "F.cosine_embedding_loss({x}, {y}, torch.tensor(-1))",
     "F.triplet_margin_loss({x}, {y}, torch.zeros(3))",
-    x=[
-        *tensors(["[0., .5, 1.]"], FLOATS),
-        *tensors(["[-100., 1e-30, 100.]", "[nan, inf, -inf]", "[0., 0., 0.]"]),
-    ],
+    x=tensors(["[0., .5, 1.]"], FLOATS) + tensors(_EDGES),
     y=tensors(["[0., .5, 1.]", "[1., -1., 0.]"]),
     reduce=_REDUCE,
     p=["0", "-1", "1e30"],

@@ -67,7 +67,6 @@ REDUCTIONS = table(
     wrt="x",
 )
 
-_FLOAT8 = ["torch.float8_e4m3fn", "torch.float8_e5m2"]
 CASTS = table(
     "{x}.to({dtype})",
     "torch.as_tensor({number}, dtype={dtype})",
@@ -76,13 +75,15 @@ CASTS = table(
     "torch.can_cast({dtype}, {other})",
     "result_type: torch.result_type(torch.ones(1, dtype={dtype}), {number})",
     x=[*VECTORS, tensor("[448., 465., 1e3, 65520.]")],
-    dtype=DTYPES + _FLOAT8,
+    dtype=[*DTYPES, "torch.float8_e4m3fn", "torch.float8_e5m2"],
     other=DTYPES,
     number=["-1", "2.7", "300", "2**31", "2**63", "1e39", "nan", "-inf", "True", "1j"],
     elementwise=True,
 )
 
 _SCATTER_REDUCE = "torch.scatter_reduce({x}, 1, {i}[None], torch.full((1, 2), 2.), '@')"
+_INDICES = tensors(["[1, 0]", "[1, 1]", "[-1, 0]", "[0, 3]", "[]"], ["int64"])
+_INDICES += tensors(["[1, 0]"], ["int32", "uint8"])
 INDEXING = table(
     "index: {x}[:, {i}]",
     "torch.index_select({x}, 1, {i})",
@@ -111,15 +112,16 @@ INDEXING = table(
     "torch.bucketize({x}, torch.tensor([0., 1., 1., inf]))",
     "torch.searchsorted(torch.tensor([0., 1., 1., inf]), {x}, right=True)",
     x=MATRICES[:1] + MATRICES[4:5] + MATRICES[8:],
-    i=[
-        *tensors(["[1, 0]", "[1, 1]", "[-1, 0]", "[0, 3]", "[]"], ["int64"]),
-        *tensors(["[1, 0]"], ["int32", "uint8"]),
-    ],
+    i=_INDICES,
     n=["-1", "0", "1", "5"],
     fill=["-inf", "-1e9", "2"],
     wrt="x",
 )
 
+_RANGES = ["0, 4, .5", "0, 1, .1", "-.5, 3", "5, 0, -2", "0, 0", "1, 0", "0, 1, 0", "0, inf"]
+_RANGES += ["0, nan", "250, 260", "2**53, 2**53 + 3", "0, 2**63 - 1, 2**62"]
+_SPANS = ["0, 1, 5", "3, -3, 4", "0, 1, 1", "0, 1, 0", "0, 1, -1", "0, inf, 3"]
+_SPANS += ["-3e38, 3e38, 3", "0, 300, 4"]
 FACTORIES = table(
     "torch.arange({range}, dtype={dtype})",
     "torch.arange({range})",
@@ -132,14 +134,8 @@ FACTORIES = table(
     *each("torch.@({size}, 2, -1)", "tril_indices triu_indices"),
     *each("torch.@(torch.ones(2, 3, 4){layout})", "clone ones_like zeros_like"),
     dtype=DTYPES,
-    range=[
-        *("0, 4, .5", "0, 1, .1", "-.5, 3", "5, 0, -2", "0, 0", "1, 0", "0, 1, 0"),
-        *("0, inf", "0, nan", "250, 260", "2**53, 2**53 + 3", "0, 2**63 - 1, 2**62"),
-    ],
-    span=[
-        *("0, 1, 5", "3, -3, 4", "0, 1, 1", "0, 1, 0", "0, 1, -1", "0, inf, 3"),
-        *("-3e38, 3e38, 3", "0, 300, 4"),
-    ],
+    range=_RANGES,
+    span=_SPANS,
     fill=["-1", "2.7", "-0.", "300", "7e4", "1e39", "nan", "inf", "True"],
     size=["-1", "0", "1", "4"],
     layout=["", ".permute(2, 0, 1)", ".mT[:, ::2]", "[:1].expand(2, 3, 4)"],
