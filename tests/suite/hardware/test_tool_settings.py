@@ -34,7 +34,7 @@ def test_a_driver_that_cannot_tell_the_capability_still_has_gpus(tmp_path, monke
 )
 def test_a_leg_is_a_job_of_its_own_on_the_cluster_that_it_names(monkeypatch, extra, kept):
     monkeypatch.setattr(os, "environ", {"SLURM_CONF": "c", "SLURM_QOS": "q", **extra})
-    slurm.prepare_variables(slurm.Options(["-M", "other"]))
+    slurm._prepare_variables(slurm.Options(["-M", "other"]))
     assert set(os.environ) == {"SLURM_CONF", "SLURM_CLUSTERS", *kept}
     assert os.environ["SLURM_CLUSTERS"] == "other"
 
