@@ -3,7 +3,7 @@
 import gc
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -12,10 +12,9 @@ from pinmatrix.base.config import Project
 from pinmatrix.base.errors import PinmatrixError, shown
 from pinmatrix.base.settings import Settings
 from pinmatrix.formats.scans import ScanResult, Unread
-from pinmatrix.formats.snapshots import Snapshot
 from pinmatrix.jobs import snapshotting
 from pinmatrix.jobs.scan import sources
-from pinmatrix.jobs.scan.references import Pins
+from pinmatrix.jobs.scan.references import Pins, Snapshots
 from pinmatrix.jobs.scan.walk import Walk
 from pinmatrix.pins import lockfile
 from pinmatrix_suite.judge.findings import Exit, exit_code
@@ -69,11 +68,7 @@ def files_of(project: Project, paths: Sequence[Path] = ()) -> list[Path]:
 
 
 def scan(
-    project: Project,
-    snapshots: Mapping[str, Snapshot],
-    paths: Sequence[Path] = (),
-    *,
-    strict: bool = False,
+    project: Project, snapshots: Snapshots, paths: Sequence[Path] = (), *, strict: bool = False
 ) -> ScanResult:
     """Scans files and folders, or else the project's own, against snapshots by any names."""
     root, asked = project.root.resolve(), files_of(project, paths)

@@ -11,6 +11,8 @@ from typing import Any
 
 from pinmatrix.formats.snapshots import Snapshot, Symbol
 
+Snapshots = Mapping[str, Snapshot]
+
 # What a device's plug-in adds to torch as it is imported.
 _PLUG_INS = re.compile(r"torch\.(?:.*[._])?(?:npu|hpu|mlu|musa|xla|sdaa|gcu|supa|tpu|neuron)")
 # Any other metaclass may make members on demand, as protobuf's does.
@@ -58,7 +60,7 @@ class Ref:
 
 
 class Pins:
-    def __init__(self, snapshots: Mapping[str, Snapshot]) -> None:
+    def __init__(self, snapshots: Snapshots) -> None:
         self.groups, self.snapshots = list(snapshots), list(snapshots.values())
         self.all = (1 << len(snapshots)) - 1
         self.roots = {root for snapshot in self.snapshots for root in snapshot.roots}
