@@ -5,7 +5,6 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from pinmatrix.formats.runs import RunResult
 from pinmatrix.report.text import hint, log, printable, rerun, subject
 from pinmatrix_suite.judge.findings import Exit, Finding
-from pinmatrix_suite.protocol.cells import Cell, Leg
 
 # Later failures keep their message and their rerun command.
 _MOST_LOGS = 2000
@@ -21,13 +20,19 @@ def render(result: RunResult) -> str:
         suite = SubElement(root, "testsuite", name=printable(leg.name), time=str(leg.seconds))
         for name, cell in leg.features.items():
             finding = failures.get((leg.group, leg.hardware, name))
-            _case(suite, leg, name, cell, finding, with_log=len(placed) <= _MOST_LOGS)
+            case = _case(suite, f"{leg.group}.{leg.hardware}", name)
+            case.set("time", str(cell.seconds))
+            if finding:
+                said = log(cell) if len(placed) <= _MOST_LOGS else ""
+                _failure(case, finding, f"{said}\nrerun: {rerun(leg, name)}")
+            elif cell.verdict != "supported":
+                message = printable(f"{cell.verdict}: {cell.detail}")
+                SubElement(case, "skipped", type=cell.verdict, message=message)
             placed.add(id(finding))
     if rest := [f for f in result.findings if f.exit_code and id(f) not in placed]:
         suite = SubElement(root, "testsuite", name="run")
         for finding in rest:
-            name = printable(subject(finding) or finding.kind)
-            _failure(SubElement(suite, "testcase", classname="run", name=name), finding)
+            _failure(_case(suite, "run", subject(finding) or finding.kind), finding)
     for element in (*root, root):
         for total, tag in _TOTALS.items():
             element.set(total, str(sum(1 for _ in element.iter(tag))))
@@ -35,17 +40,8 @@ def render(result: RunResult) -> str:
     return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'
 
 
-def _case(
-    suite: Element, leg: Leg, name: str, cell: Cell, finding: Finding | None, *, with_log: bool
-) -> None:
-    classname = printable(f"{leg.group}.{leg.hardware}")
-    case = SubElement(suite, "testcase", classname=classname, name=printable(name))
-    case.set("time", str(cell.seconds))
-    if finding:
-        _failure(case, finding, f"{log(cell) if with_log else ''}\nrerun: {rerun(leg, name)}")
-    elif cell.verdict != "supported":
-        message = printable(f"{cell.verdict}: {cell.detail}")
-        SubElement(case, "skipped", type=cell.verdict, message=message)
+def _case(suite: Element, classname: str, name: str) -> Element:
+    return SubElement(suite, "testcase", classname=printable(classname), name=printable(name))
 
 
 def _failure(case: Element, finding: Finding, body: str = "") -> None:

@@ -3,8 +3,9 @@
 import sys
 import threading
 import time
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 from pinmatrix.report.text import joined, printable
 from pinmatrix_suite.protocol.events import Event
@@ -30,7 +31,7 @@ class _State:
         return joined(self.stage, count, f"{self.broken} broken" if self.broken else "")
 
 
-class Progress:
+class Progress(AbstractContextManager["Progress"]):
     """A listener for the events of legs and tasks, by name. Use it in a `with` block.
 
     A `notice` event is printed as it is. Until the first event comes, this costs nothing.
@@ -41,9 +42,6 @@ class Progress:
         # Starting the display draws it, in the thread that holds this lock.
         self.lock = threading.RLock()
         self.live: Live | None = None
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         if self.live:

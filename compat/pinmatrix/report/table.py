@@ -66,14 +66,12 @@ def _by_groups(said: list[tuple[str, str]]) -> list[str]:
 
 
 def rows(result: RunResult) -> list[Row]:
-    found: dict[tuple[Hardware, str], Row] = {}
+    found: dict[tuple[Hardware, str], dict[str, Cell]] = {}
     for leg in result.legs:
         column = text.heading(leg)
         for name, cell in leg.features.items():
-            if (key := (leg.hardware, name)) not in found:
-                found[key] = Row(name, leg.hardware, {})
-            found[key].cells[column] = cell
-    return [found[key] for key in sorted(found)]
+            found.setdefault((leg.hardware, name), {})[column] = cell
+    return [Row(name, hardware, found[hardware, name]) for hardware, name in sorted(found)]
 
 
 def grids(result: RunResult) -> list[Grid]:

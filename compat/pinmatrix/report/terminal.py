@@ -138,9 +138,8 @@ def _grid(grid: doc.Grid, columns: dict[int, int], width: int) -> Iterator[Line]
         if cell_len(name) > room:  # Whole, on a line of its own, so that it can be copied.
             yield [Span(name)]
             name = ""
-        cells = (
-            Span(f"  {words[n].text}".ljust(own), words[n].style) for n, own in columns.items()
-        )
+        shown = ((words[number], own) for number, own in columns.items())
+        cells = (Span(f"  {word.text}".ljust(own), word.style) for word, own in shown)
         yield [Span(name + " " * (room - cell_len(name))), *cells]
         for remark in remarks if 0 in columns else ():
             yield from _wrapped(text.cut(remark, 2 * width - 30), width, "    ", "dim")
@@ -153,12 +152,6 @@ def _on_one_line(span: Span) -> Span:
 
 
 def _wrapped(words: str, width: int, indent: str, style: doc.Style = "") -> Iterator[Line]:
-    for line in textwrap.wrap(
-        text.printable(words),
-        width,
-        initial_indent=indent,
-        subsequent_indent=indent or "  ",
-        break_long_words=False,
-        break_on_hyphens=False,
-    ):
-        yield [Span(line, style)]
+    wrapper = textwrap.TextWrapper(width, initial_indent=indent, subsequent_indent=indent or "  ")
+    wrapper.break_long_words = wrapper.break_on_hyphens = False
+    return ([Span(line, style)] for line in wrapper.wrap(text.printable(words)))

@@ -15,12 +15,7 @@ Key = TypeVar("Key")
 Value = TypeVar("Value")
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
-_OUTCOMES = {
-    0: "passed",
-    1: "failed",
-    2: "not judged: the settings are wrong",
-    3: "evidence is missing",
-}
+_OUTCOMES = {0: "Passed", 2: "Not judged: the settings are wrong", 3: "Evidence is missing"}
 
 
 def printable(text: str) -> str:
@@ -147,5 +142,5 @@ def evidence_of(*results: Any) -> list[str]:
 def ending(code: int, failures: Iterable[str], scope: str = "") -> str:
     """The outcome in words, with the number of failures of each kind."""
     detail = ", ".join(f"{kind}: {count}" for kind, count in Counter(failures).items())
-    outcome = _OUTCOMES.get(code, "failed").capitalize()
+    outcome = _OUTCOMES.get(code, "Failed")
     return f"{outcome}{scope} ({joined(f'exit {code}', detail, by='; ')})."

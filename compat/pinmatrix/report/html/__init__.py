@@ -18,6 +18,11 @@ from pinmatrix_suite.judge import compare
 
 _ASSETS = Path(__file__).with_name("assets")
 _SCRIPTS = ("shared.js", "cell.js", "matrix.js")
+# Allows these two texts and nothing else: no request, and no HTML made from a string.
+_POLICY = (
+    "default-src 'none'; style-src 'sha256-{style}'; script-src 'sha256-{script}'; "
+    "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+)
 
 
 def render(document: Section, sources: Sources | None = None) -> str:
@@ -34,21 +39,13 @@ def render(document: Section, sources: Sources | None = None) -> str:
     templates.globals.update(text=text, spans=spans, brief=compare.brief, plot=plot, script=script)
     templates.globals["matrix"] = lambda result: matrix.Matrix(result, sources).as_json()
     page = templates.get_template("page.html.jinja")
-    return page.render(document=document, policy=_policy(style, script), style=style)
+    policy = _POLICY.format(style=_hashed(style), script=_hashed(script))
+    return page.render(document=document, policy=policy, style=style)
 
 
 def _asset(name: str) -> str:
     return (_ASSETS / name).read_text(encoding="utf-8")
 
 
-def _policy(style: str, script: str) -> str:
-    """Allows these two texts and nothing else: no request, and no HTML made from a string."""
-
-    def digest(content: str) -> str:
-        return f"'sha256-{base64.b64encode(hashlib.sha256(content.encode()).digest()).decode()}'"
-
-    return (
-        f"default-src 'none'; style-src {digest(style)}; script-src {digest(script)}; "
-        "base-uri 'none'; form-action 'none'; "
-        "require-trusted-types-for 'script'; trusted-types 'none'"
-    )
+def _hashed(content: str) -> str:
+    return base64.b64encode(hashlib.sha256(content.encode()).digest()).decode()

@@ -71,7 +71,6 @@ class Matrix:
         self.sources = sources
         self.legs = {(text.heading(leg), leg.hardware): leg for leg in result.legs}
         self.findings = text.grouped(((f.group, f.hardware, f.feature), f) for f in result.findings)
-        self.texts = [""]
         self.numbers = {"": 0}
         self.log_room = dict.fromkeys((True, False), _LOG_BUDGET)
         groups = text.grouped((text.heading(leg), leg) for leg in result.legs)
@@ -81,7 +80,8 @@ class Matrix:
 
     def as_json(self) -> str:
         """With no `<`, nothing in it can end its script element or open a comment."""
-        data = {"columns": self.columns, "rows": self.rows, "texts": self.texts}
+        texts = [text.printable(_shortened(words)) for words in self.numbers]
+        data = {"columns": self.columns, "rows": self.rows, "texts": texts}
         return msgspec.json.encode(data).replace(b"<", b"\\u003c").decode()
 
     def _row(self, row: table.Row, names: list[str]) -> RowView:
@@ -114,10 +114,7 @@ class Matrix:
         return log if self.log_room[fails] >= 0 else _LOG_LEFT_OUT
 
     def _number(self, words: str) -> int:
-        if (number := self.numbers.get(words)) is None:
-            number = self.numbers[words] = len(self.texts)
-            self.texts.append(text.printable(_shortened(words)))
-        return number
+        return self.numbers.setdefault(words, len(self.numbers))
 
 
 def _column(legs: list[Leg]) -> Column:

@@ -8,14 +8,7 @@ from pinmatrix.formats import comparisons, listings, parity_results, runs, scans
 from pinmatrix.formats.reports import ReportResult
 from pinmatrix.report import text
 from pinmatrix.report.document import Headline, Section
-from pinmatrix.report.pages import (
-    bisect_page,
-    listings_page,
-    parity_page,
-    run_page,
-    scan_page,
-    upgrade_page,
-)
+from pinmatrix.report.pages import listings_page, parity_page, run_page, scan_page, upgrade_page
 
 
 def of(result: object, *, unchecked: bool = False) -> Section:
@@ -23,7 +16,7 @@ def of(result: object, *, unchecked: bool = False) -> Section:
     pages: dict[type, Callable[[Any], Section]] = {
         runs.RunResult: run_page.page,
         comparisons.UpgradeResult: upgrade_page.page,
-        comparisons.BisectResult: bisect_page.page,
+        comparisons.BisectResult: upgrade_page.bisect,
         parity_results.ParityResult: parity_page.page,
         scans.ScanResult: partial(scan_page.page, unchecked=unchecked),
         ReportResult: _report,
@@ -45,8 +38,7 @@ def _report(report: ReportResult) -> Section:
     if report.run:
         parts.append(run_page.page(report.run))
         failures += [finding.kind for finding in report.run.findings if finding.exit_code]
-    for upgrade in report.upgrades:
-        parts.append(upgrade_page.page(upgrade)._replace(title="Upgrade"))
+    parts += [upgrade_page.page(each)._replace(title="Upgrade") for each in report.upgrades]
     parts += map(parity_page.page, report.parities)
     if len(parts) == 1:
         return parts[0]

@@ -16,17 +16,16 @@ _NOX = "from pinmatrix.nox import add_sessions\n\nadd_sessions()"
 
 def init(result: listings.InitResult) -> Section:
     """The groups that were proposed, and why."""
-    blocks = _already_there(result) if result.existing else _set_up(result)
-    return Section("Proposed groups", list(blocks))
+    return Section("Proposed groups", list(_proposal(result)))
 
 
-def _already_there(result: listings.InitResult) -> Iterator[Block]:
-    yield Item(f"{result.file} has the groups {', '.join(result.existing)}. Nothing was changed.")
-    for group in result.groups:
-        yield _snippet(f"One more could be {group.source}: {group.why}", group.table)
-
-
-def _set_up(result: listings.InitResult) -> Iterator[Block]:
+def _proposal(result: listings.InitResult) -> Iterator[Block]:
+    if result.existing:
+        existing = ", ".join(result.existing)
+        yield Item(f"{result.file} has the groups {existing}. Nothing was changed.")
+        for group in result.groups:
+            yield _snippet(f"One more could be {group.source}: {group.why}", group.table)
+        return
     if groups := result.groups:
         width = max(len(group.name) for group in groups)
         yield Item("Groups", [Item(f"{g.name:{width}}  {g.source}: {g.why}") for g in groups])
@@ -111,9 +110,8 @@ def envs(result: listings.EnvsResult) -> Section:
     for each in result.environments:
         used = time.strftime("%Y-%m-%d", time.localtime(each.used))
         state = "current" if each.current and each.state == "ready" else each.state
-        items.append(
-            Item(f"{each.name:{width}}  {state:7}  {each.bytes / 1e9:5.2f} GB  used {used}")
-        )
+        line = f"{each.name:{width}}  {state:7}  {each.bytes / 1e9:5.2f} GB  used {used}"
+        items.append(Item(line))
     return Section("Environments", items or [Item("no environments")])
 
 

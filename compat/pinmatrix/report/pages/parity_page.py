@@ -30,18 +30,15 @@ def page(report: ParityResult) -> Section:
         plot = Figure("plot", (case, report.cases))
         item = Item([status, f"  {name} on {case.provider}"], [Item(case.detail), *lines, plot])
         cases.append(Section("", [item]))
-    notes = [_setting(report), *text.evidence_of(report)]
+    about = f" ({setting})" if (setting := text.facts(report.environment)) else ""
+    against = f"{report.group} on {report.host}{about}, against the unoptimised CPU provider"
+    notes = [against, *text.evidence_of(report)]
     if problem := report.problem:
         notes.append(f"Not every model ran: {problem.text}")
         notes += [f"hint: {problem.hint}"] if problem.hint else []
     tally = text.tally(case.status for case in report.cases) or "Nothing ran"
     answer = Headline(f"{tally} (exit {report.exit_code}).", report.exit_code, [*map(Item, notes)])
     return Section("Provider parity", [Table(_HEAD, rows, most_in_terminal=0), *cases], answer)
-
-
-def _setting(report: ParityResult) -> str:
-    about = f" ({facts})" if (facts := text.facts(report.environment)) else ""
-    return f"{report.group} on {report.host}{about}, against the unoptimised CPU provider"
 
 
 def _facts(case: CaseResult) -> Iterator[tuple[str, str]]:

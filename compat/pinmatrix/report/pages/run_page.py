@@ -25,20 +25,13 @@ def page(result: RunResult) -> doc.Section:
     """The failures, the features by groups, and the legs."""
     failures = [each for each in result.findings if each.exit_code]
     others = [f for f in result.findings if not f.exit_code and f.kind not in _SUMMED_UP]
+    failed, are_many = list(_findings(failures, result)), len(failures) > _MOST_WITH_LOGS
+    matrix = doc.Figure("matrix", result, table.grids(result))
+    legs = doc.Figure("legs", result.legs, list(map(_leg, result.legs)))
     parts = [
-        doc.Section(
-            "Failures",
-            list(_findings(failures, result)),
-            anchor="failures",
-            is_folded=len(failures) > _MOST_WITH_LOGS,
-            is_urgent=True,
-        ),
-        doc.Section(
-            "Features", [doc.Figure("matrix", result, table.grids(result))], anchor="features"
-        ),
-        doc.Section(
-            "Legs", [doc.Figure("legs", result.legs, list(map(_leg, result.legs)))], anchor="legs"
-        ),
+        doc.Section("Failures", failed, anchor="failures", is_folded=are_many, is_urgent=True),
+        doc.Section("Features", [matrix], anchor="features"),
+        doc.Section("Legs", [legs], anchor="legs"),
         doc.Section("Findings that only inform", list(_findings(others, result)), is_folded=True),
     ]
     code = result.exit_code or 0
@@ -113,9 +106,8 @@ def _findings(findings: list[Finding], result: RunResult) -> Iterator[doc.Block]
         if leg and leg.log:
             details.append(doc.Item(["log:   ", doc.Span(leg.log, "code")]))
         if leg and cell and finding.feature:
-            details.append(
-                doc.Item(["rerun: ", doc.Span(text.rerun(leg, finding.feature), "code")])
-            )
+            rerun = text.rerun(leg, finding.feature)
+            details.append(doc.Item(["rerun: ", doc.Span(rerun, "code")]))
         is_bad = finding.exit_code and finding.kind != "improvement"
         title: list[str | doc.Span] = [doc.Span(finding.kind, "error" if is_bad else "strong")]
         if subject := text.subject(finding):

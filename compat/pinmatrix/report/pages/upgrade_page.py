@@ -1,4 +1,4 @@
-"""The page of `upgrade` and `diff`."""
+"""The pages of `upgrade`, `diff` and `bisect`."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,6 +6,7 @@ from pinmatrix.formats import comparisons
 from pinmatrix.formats.comparisons import Comparison, UpgradeResult
 from pinmatrix.report import text
 from pinmatrix.report.document import Block, Headline, Item, Paragraph, Section, Span, Table, Words
+from pinmatrix_suite.judge import compare
 
 _NONE = "(none)"
 # For a table that is there to be searched, not read through.
@@ -22,9 +23,8 @@ def page(result: UpgradeResult) -> Section:
     """A section for each comparison, of `upgrade` or of `diff`."""
     parts = [_comparison(each, text.evidence_of(result)) for each in result.comparisons]
     notes = [Paragraph(note, "warning") for note in result.notes]
-    if not result.exit_code or {each.exit_code for each in result.comparisons} == {
-        result.exit_code
-    }:
+    codes = {each.exit_code for each in result.comparisons}
+    if not result.exit_code or codes == {result.exit_code}:
         return Section("", [*parts, *notes])
     overall = f"All together: {text.ending(result.exit_code, [])}"
     return Section("", parts, Headline(overall, result.exit_code, notes))
@@ -78,21 +78,15 @@ def _ours(found: Comparison) -> Iterator[Section]:
 def _rest(found: Comparison) -> Iterator[Section]:
     yield _features("Other features", [each for each in found.features if not each.ours])
     yield _call_sites("New warnings", [each for each in found.call_sites if each.level == "warns"])
-    yield _table(
-        "Platform",
-        "; ".join(f"{e.name} {e.detail or _move(e.before, e.after)}" for e in found.platform),
-        ["What", "Change"],
-        [(each.name, _move(each.before, each.after)) for each in found.platform],
+    summary = "; ".join(f"{e.name} {e.detail or _move(e.before, e.after)}" for e in found.platform)
+    traits = [(each.name, _move(each.before, each.after)) for each in found.platform]
+    yield _table("Platform", summary, ["What", "Change"], traits)
+    kinds = (
+        "changed" if e.before and e.after else "added" if e.after else "removed"
+        for e in found.packages
     )
-    yield _table(
-        "Packages",
-        text.tally(
-            "changed" if e.before and e.after else "added" if e.after else "removed"
-            for e in found.packages
-        ),
-        ["Package", "Version"],
-        [(_code(each.name), _move(each.before, each.after)) for each in found.packages],
-    )
+    packages = [(_code(each.name), _move(each.before, each.after)) for each in found.packages]
+    yield _table("Packages", text.tally(kinds), ["Package", "Version"], packages)
     yield _api("API", [each for each in found.api if not each.ours], _BULK_ROWS_IN_A_TERMINAL)
     title = "Operator schemas with no backward-compatible successor"
     yield _schemas(title, [e for e in found.schemas if not e.ours], _BULK_ROWS_IN_A_TERMINAL)
@@ -131,9 +125,7 @@ def _numerics(title: str, changes: Sequence[comparisons.NumericChange]) -> Secti
 
 
 def _schemas(title: str, schemas: Sequence[comparisons.BrokenSchema], most: int = 100) -> Section:
-    rows = [
-        (_code(e.before), _code(e.after) if e.after else Span("gone"), e.waiver) for e in schemas
-    ]
+    rows = [(_code(e.before), _code(e.after) if e.after else "gone", e.waiver) for e in schemas]
     summary = text.tally(each.operator.partition("::")[0] for each in schemas)
     return _table(title, summary, ["Before", "After", "Waiver"], rows, most)
 
@@ -178,3 +170,42 @@ def _code(words: str | None) -> Span:
 
 def _cut(words: str) -> str:
     return text.cut(words, 240)
+
+
+def bisect(result: comparisons.BisectResult) -> Section:
+    """Each release that was tried, and those at which the answer changes."""
+    width = max((len(each.version) for each in result.tried), default=0)
+    tried = [Item(f"{each.version:{width}}  {_tried(each)}") for each in result.tried]
+    ranges = []
+    for span in result.ranges:
+        releases = span.first if span.first == span.last else f"{span.first} to {span.last}"
+        ranges.append(Item(f"{releases}: {_state(span.verdict, span.value)}"))
+    items = [
+        *map(Item, text.evidence_of(result)),
+        Item(f"{result.feature} on {result.group}, by release of {result.package}:", tried),
+        Item(f"Tried {len(result.tried)} of {len(result.releases)} releases.", ranges),
+    ]
+    for change in result.changes:
+        was = _state(change.before, change.before_value)
+        now = _state(change.after, change.after_value)
+        untested = ", ".join(change.untested)
+        doubt = [Item(f"or already in {untested}, which could not be tried")] if untested else []
+        items.append(Item(f"{result.package} {change.version}: {was} → {now}", doubt))
+    if result.exit_code:
+        items.append(Item("No answer: fewer than two releases could be tried (exit 3)."))
+    elif not result.changes:
+        answer = "No change." if ranges else "The two ends agree; --all tries those between."
+        items.append(Item(answer))
+    return Section("Bisection", items)
+
+
+def _tried(release: comparisons.Release) -> str:
+    is_tried = release.verdict != "not-run"
+    said = _state(release.verdict, release.value) if is_tried else "stepped over"
+    if moved := ", ".join(f"{name} {version}" for name, version in release.companions.items()):
+        said += f" (with {moved})"
+    return f"{said}: {' '.join(release.detail.split())[:300]}".removesuffix(": ")
+
+
+def _state(verdict: str, value: object) -> str:
+    return verdict if value is None else f"{verdict} with the value {compare.brief(value)}"
