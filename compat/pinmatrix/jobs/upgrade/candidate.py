@@ -62,7 +62,9 @@ def bump(
         if request and (request.specifier or request.url):
             new = _like(pin, request)
         elif (request or pin.name in search.why) and not _admits(pin, version):
-            new = _like(pin, request or pin, _pinned_as(pin, version))
+            # With a label such as +cu128 only if the pin had one.
+            written = version if "+" in str(pin.specifier) else version.partition("+")[0]
+            new = _like(pin, request or pin, f"=={written}")
         else:
             new = _like(pin, request, str(pin.specifier)) if request else pin
         if new != pin:
@@ -131,11 +133,8 @@ class _Search:
         group = _changed(self.lock, change)
         # What the group does not pin itself is held by a constraint, and then by the lock alone.
         held = [f"{name}{each.specifier}" for name, each in self.exact.items() if each.specifier]
-        group = replace(
-            group,
-            constraints=(*group.constraints, *held, *self.limits),
-            uv_options=(*group.uv_options, *options),
-        )
+        constraints = (*group.constraints, *held, *self.limits)
+        group = replace(group, constraints=constraints, uv_options=(*group.uv_options, *options))
         return resolve.resolve(self.project, group, lockfile.render(self.lock))
 
     def _free_the_rest(self) -> bool:
@@ -169,10 +168,8 @@ class _Search:
 
     def _impossible(self, why: str) -> NoSolutionError:
         wanted = redacted(" ".join(map(str, self.exact.values())))
-        return NoSolutionError(
-            f"{self.lock.group.name} cannot take {wanted}: {why}",
-            hint="ask for other versions, or name the packages that should move too",
-        )
+        hint = "ask for other versions, or name the packages that should move too"
+        return NoSolutionError(f"{self.lock.group.name} cannot take {wanted}: {why}", hint=hint)
 
 
 def _exact(project: Project, group: Group, request: Requirement) -> Requirement:
@@ -218,11 +215,6 @@ def _like(pin: Requirement, request: Requirement, specifier: str | None = None) 
     new.url = request.url if specifier is None else None
     new.specifier = request.specifier if specifier is None else SpecifierSet(specifier)
     return new
-
-
-def _pinned_as(pin: Requirement, version: str) -> str:
-    """With a label such as +cu128 only if the pin had one."""
-    return f"=={version if '+' in str(pin.specifier) else version.partition('+')[0]}"
 
 
 def _is_exact(pin: Requirement) -> bool:

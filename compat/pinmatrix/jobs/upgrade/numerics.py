@@ -129,13 +129,9 @@ def _summary(operator: str, kind: NumericKind, pairs: list[tuple[Answer, Answer]
     if kind in ("value", "gradient") and len(old.outputs) == 1:
         place = _first_unequal(old.outputs[0], new.outputs[0], old.is_exact) or 0
         start = place - place % _SHOWN_VALUES
+    was, now = _described(old, kind, start), _described(new, kind, start)
     return NumericChange(
-        operator=operator,
-        kind=kind,
-        calls=len(pairs),
-        reproducer=old.text,
-        before=_described(old, kind, start),
-        after=_described(new, kind, start),
+        operator=operator, kind=kind, calls=len(pairs), reproducer=old.text, before=was, after=now
     )
 
 

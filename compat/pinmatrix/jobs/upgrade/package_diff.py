@@ -17,11 +17,10 @@ Role = Literal["asked", "companion", "pinned", "dependency"]
 def changes(before: Lock, candidate: Candidate) -> list[PackageChange]:
     """Each package that moved, under the first of the roles that it has."""
     after = candidate.lock
-    pinned = {Requirement(pin).name for pin in before.group.pins + after.group.pins}
     roles: dict[Role, set[str]] = {
         "asked": set(candidate.asked),
         "companion": set(candidate.companions),
-        "pinned": pinned,
+        "pinned": {Requirement(pin).name for pin in before.group.pins + after.group.pins},
         "dependency": {*before.packages, *after.packages},
     }
     found: dict[str, PackageChange] = {}

@@ -13,14 +13,8 @@ from pinmatrix.pins.records import Group
 def newest(project: Project, group: Group, requirement: Requirement) -> str:
     """The newest release that meets the requirement, whatever else the group pins."""
     name = normal(requirement.name)
-    alone = replace(
-        group,
-        pins=(f"{name}{requirement.specifier}",),
-        constraints=(),
-        unnamed=(),
-        lowest=False,
-        uv_options=(*group.uv_options, "--no-deps"),
-    )
+    pins, options = (f"{name}{requirement.specifier}",), (*group.uv_options, "--no-deps")
+    alone = replace(group, pins=pins, constraints=(), unnamed=(), lowest=False, uv_options=options)
     return resolve.resolve(project, alone).packages[name]
 
 

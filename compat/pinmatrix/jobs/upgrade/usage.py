@@ -76,9 +76,7 @@ def mark_schemas(schemas: Sequence[BrokenSchema], scan: ScanResult) -> None:
         schema.ours = schema.fails = f"{name}.{overload}" in used or (name in used and not others)
 
 
-def mark_numerics(
-    changes: Sequence[NumericChange], scan: ScanResult, paths: Sequence[Path]
-) -> None:
+def mark_numerics(changes: list[NumericChange], scan: ScanResult, paths: Iterable[Path]) -> None:
     names = [name.rpartition(".")[2] for name in scan.symbols if name.startswith("torch.")]
     called = set(map(_plain, [*names, *_methods(paths)]))
     for change in changes:
