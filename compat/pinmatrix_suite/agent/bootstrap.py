@@ -25,15 +25,6 @@ def _refuse(text: str, hint: str) -> NoReturn:
     sys.exit(1)
 
 
-def _check_python() -> None:
-    if sys.version_info < _OLDEST:
-        newer = filter(None, (shutil.which(f"python3.{minor}") for minor in range(20, 9, -1)))
-        _refuse(
-            "its Python is {}.{}, and 3.10 or later is needed".format(*sys.version_info),
-            f'set `python = "{next(newer, "PATH")}"` for this host in the hosts file',
-        )
-
-
 def _read(size: int) -> bytes:
     archive = b""
     while len(archive) < size:
@@ -76,7 +67,10 @@ def _main() -> None:
     request = json.loads(sys.stdin.buffer.readline())
     archive = _read(request["suite_bytes"])
     print(flush=True)  # Ends whatever line a login script began.
-    _check_python()
+    if sys.version_info < _OLDEST:
+        newer = filter(None, (shutil.which(f"python3.{minor}") for minor in range(20, 9, -1)))
+        hint = f'set `python = "{next(newer, "PATH")}"` for this host in the hosts file'
+        _refuse("its Python is {}.{}, and 3.10 or later is needed".format(*sys.version_info), hint)
     os.environ.update(request.get("passed", {}))
     for name, value in request.get("env", {}).items():
         os.environ[name] = os.path.expandvars(value)

@@ -103,6 +103,7 @@ class Installer:
 
 def bring(version: str, cache: Path, line: Line) -> str:
     """The client's version of uv, built for this host. Failing that, the host's own."""
+    _trust_system_certificates()
     uv = cache / "uv" / f"{version}-{platform.machine()}" / "uv"
     with workspace.locked(uv.with_name("lock")):
         if _runs(uv) or any(_receive(build, uv, line) for build in _builds()):
@@ -113,7 +114,7 @@ def bring(version: str, cache: Path, line: Line) -> str:
     raise CannotError(Problem("install", text, "install uv on the host, and put it on its PATH"))
 
 
-def trust_system_certificates() -> None:
+def _trust_system_certificates() -> None:
     """A command over ssh lacks the login shell's settings, and uv has roots of its own."""
     paths = ssl.get_default_verify_paths()
     if paths.cafile or (paths.capath and any(Path(paths.capath).iterdir())):
@@ -154,6 +155,6 @@ def _receive(build: str, uv: Path, line: Line) -> bool:
 
 def _runs(uv: Path) -> bool:
     try:
-        return subprocess.run([uv, "--version"], capture_output=True, check=False).returncode == 0
+        return subprocess.run([uv, "--version"], capture_output=True).returncode == 0
     except OSError:
         return False

@@ -9,7 +9,7 @@ from pathlib import Path
 
 
 def site_packages(venv: Path) -> Path:
-    return next(iter(sorted(venv.glob("lib/*/site-packages"))), venv / "lib")
+    return min(venv.glob("lib/*/site-packages"), default=venv / "lib")
 
 
 def _records(venv: Path) -> dict[str, list[tuple[Path, str, int]]]:

@@ -31,7 +31,9 @@ def run(request: dict[str, Any], cache: Path, line: Line) -> None:
             os.chdir(request["folder"])
         env = dict(os.environ)
         if request["recipe"]:
-            venv = stack.enter_context(environments.use(cache, _installer(request, cache, line)))
+            uv = request.get("uv") or installer.bring(request["uv_version"], cache, line)
+            builder = installer.Installer(uv, Recipe(**request["recipe"]), line)
+            venv = stack.enter_context(environments.use(cache, builder))
             python = str(venv / "bin" / "python")
             env = {name: value for name, value in env.items() if name not in _NOT_INHERITED}
             env["VIRTUAL_ENV"] = str(venv)
@@ -56,14 +58,6 @@ def run(request: dict[str, Any], cache: Path, line: Line) -> None:
         _relay(command, env, line.emit, doubts=is_remote)
 
 
-def _installer(request: dict[str, Any], cache: Path, line: Line) -> installer.Installer:
-    uv = request.get("uv")
-    if uv is None:
-        uv = installer.bring(request["uv_version"], cache, line)
-        installer.trust_system_certificates()
-    return installer.Installer(uv, Recipe(**request["recipe"]), line)
-
-
 def _existing(python: str) -> str:
     given = Path(python).expanduser()
     if found := shutil.which(given / "bin" / "python" if given.is_dir() else given):
@@ -78,9 +72,8 @@ def _relay(command: list[str], env: dict[str, str], emit: Emit, *, doubts: bool)
     supervisor looks like one that crashed.
     """
     ended, doubted = False, []
-    with subprocess.Popen(
-        command, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
-    ) as child:
+    child = subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
+    with child:
         try:
             for event in filter(None, map(decode, child.stdout or ())):
                 if ended := event["event"] == "end":

@@ -63,9 +63,8 @@ def _serve(request: dict[str, Any], archive: bytes, cache: Path, line: Line) -> 
 
 
 def _machine() -> Event:
-    machine = gpus.probe()
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
-    facts = asdict(machine) | {"cores": cores or 1, "identity": _identity()}
+    facts = asdict(gpus.probe()) | {"cores": cores or 1, "identity": _identity()}
     facts["platform"] = f"{platform.system()}-{platform.machine()}".lower()
     return {"event": "machine", **facts}
 

@@ -32,13 +32,10 @@ class Options:
         parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
         parser.add_argument("--gres", nargs="?", const="", default="")
         self.words = parser.parse_known_args(words)[1]
-        for flags in (
-            ("-p", "--partition"),
-            ("-M", "--clusters"),
-            ("-c", "--cpus-per-task"),
-            ("-G", "--gpus", "--gpus-per-node", "--gpus-per-task"),
-        ):
-            parser.add_argument(*flags, nargs="?")
+        parser.add_argument("-p", "--partition", nargs="?")
+        parser.add_argument("-M", "--clusters", nargs="?")
+        parser.add_argument("-c", "--cpus-per-task", nargs="?")
+        parser.add_argument("-G", "--gpus", "--gpus-per-node", "--gpus-per-task", nargs="?")
         given = parser.parse_known_args(words)[0]
         self.clusters: str | None = given.clusters
         self.gres: str = given.gres
@@ -100,8 +97,8 @@ class Job:
         self.name = f"pinmatrix-{uuid.uuid4().hex[:12]}"
         self.settings = request["slurm"]
         self.request = request | {"slurm": None}
-        self.held_by = ""
-        self.sent, self.started, self.given_up = (threading.Event() for _ in range(3))
+        self.sent, self.started = threading.Event(), threading.Event()
+        self.given_up: Problem | None = None
         _prepare_variables(own := Options(self.settings["options"]))
         options = own.asking_for(self.settings["gpus"])
         python, *arguments = self.settings["command"]
@@ -132,7 +129,8 @@ class Job:
                 if event["event"] == "problem" and event["kind"] == "host":
                     raise CannotError(Problem(**payload(event)))
                 line.emit(event)
-            raise CannotError(self._why_it_ended())
+            when = "ended early" if self.started.is_set() else "did not start"
+            raise CannotError(self.given_up or Problem("host", f"the Slurm job {when}"))
         finally:
             self._cancel()
 
@@ -154,19 +152,14 @@ class Job:
     def _wait_in_queue(self, line: Line) -> None:
         line.emit({"event": "stage", "text": f"queued as {self.name}"})
         if not self.started.wait(self.settings["queue_timeout"]):
+            held_by = ""
             with suppress(CannotError):
-                self.held_by = _ask("squeue", "-h", f"--name={self.name}", "-o%r").stdout.strip()
-            self.given_up.set()
-            self.srun.terminate()
-
-    def _why_it_ended(self) -> Problem:
-        if self.given_up.is_set():
+                held_by = _ask("squeue", "-h", f"--name={self.name}", "-o%r").stdout.strip()
             text = f"the Slurm job did not start in {self.settings['queue_timeout']:g} s"
             hint = "raise `queue-timeout` for this host, or choose another partition"
-            text += f" ({self.held_by or 'no reason given'})"
-            return Problem("host", text, hint, code=QUEUE_TIMEOUT)
-        when = "ended early" if self.started.is_set() else "did not start"
-        return Problem("host", f"the Slurm job {when}")
+            text += f" ({held_by or 'no reason given'})"
+            self.given_up = Problem("host", text, hint, code=QUEUE_TIMEOUT)
+            self.srun.terminate()
 
     def _cancel(self) -> None:
         if self.started.is_set():
@@ -191,12 +184,7 @@ def _would_start(options: Options, gpus: int) -> bool:
 def _ask(*command: str) -> subprocess.CompletedProcess[str]:
     try:
         return subprocess.run(
-            command,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            timeout=_ANSWER_SECONDS,
-            check=False,
+            command, input="", capture_output=True, text=True, timeout=_ANSWER_SECONDS
         )
     except FileNotFoundError:
         raise _not_installed(command[0]) from None
