@@ -56,9 +56,8 @@ def _own_sessions(noxfile: Path) -> dict[str, bool]:
             if ast.unparse(decorator).partition("(")[0].endswith("session"):
                 given = decorator.keywords if isinstance(decorator, ast.Call) else []
                 fixed = {k.arg: k.value.value for k in given if isinstance(k.value, ast.Constant)}
-                found.setdefault(
-                    str(fixed.get("name", node.name)), bool(fixed.get("default", True))
-                )
+                name = str(fixed.get("name", node.name))
+                found.setdefault(name, bool(fixed.get("default", True)))
     return found
 
 
@@ -76,17 +75,10 @@ def _session(
 ) -> Callable[[nox.Session], None]:
     def run(session: nox.Session) -> None:
         python = _own_python(session, install, project) if install else sys.executable
-        session.run(
-            python,
-            "-P",
-            "-m",
-            "pinmatrix",
-            *arguments,
-            *session.posargs,
-            env={"PINMATRIX_NOX": os.environ.get("PINMATRIX_NOX", "nox") if hints else ""},
-            external=True,
-            interrupt_timeout=20,  # Time to stop what it started, here and on other hosts.
-        )
+        command = [python, "-P", "-m", "pinmatrix", *arguments, *session.posargs]
+        env = {"PINMATRIX_NOX": os.environ.get("PINMATRIX_NOX", "nox") if hints else ""}
+        # The timeout is its time to stop what it started, here and on other hosts.
+        session.run(*command, env=env, external=True, interrupt_timeout=20)
 
     return run
 

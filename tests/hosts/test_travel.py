@@ -88,7 +88,7 @@ def test_git_decides_in_a_repository_and_in_those_inside_it(project):
     git(["git", "init"])
     git(["git", "add", "-f", "forced.bin", "deleted"])
     (project.root / "deleted").unlink()
-    sent = {name for name, *_ in upload.of(project.root, ["../models"], [], {}).files}
+    sent = {name for name, *_ in upload.of(project.root, ["../models"], []).files}
     assert sent >= {"project/forced.bin", "project/inner/kept", "models/outside.bin"}
     names = {Path(name).name for name in sent}
     assert not names & {"ignored.bin", "deleted", "no", "pyvenv.cfg", "HEAD"}
@@ -149,14 +149,14 @@ def test_what_no_test_loads_stays_behind(project, tests):
         project.write(name, "hunter2")
     for name, target in {"shared": "../../shared", "data": "../../data", "loop": "../.."}.items():
         (project.root / "checks" / name).symlink_to(target)
-    sent = upload.of(project.root, [], [tests], {})
+    sent = upload.of(project.root, [], [tests])
     assert "shared/test_shared.py" in {name for name, *_ in sent.files}
     assert [file for file in sent.by_digest.values() if "hunter2" in file.read_text()] == []
 
 
 def test_a_folder_that_is_no_project_stays_behind(tmp_path):
     (tmp_path / "diary.txt").write_text("")
-    assert upload.of(tmp_path, [], [], {}).files == []
+    assert upload.of(tmp_path, [], []).files == []
 
 
 def fingerprint(project, file, monkeypatch, files=()):

@@ -48,9 +48,8 @@ def read_text(path: Path, limit: int = 10 * MEGABYTE) -> str:
         return encoding.decode(data)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise PinmatrixError(
-            f"{shown(path)}:{line}: this is not UTF-8 text", hint="save the file as UTF-8"
-        ) from None
+        message = f"{shown(path)}:{line}: this is not UTF-8 text"
+        raise PinmatrixError(message, hint="save the file as UTF-8") from None
 
 
 def read_toml(path: Path) -> dict[str, Any]:

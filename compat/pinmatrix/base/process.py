@@ -39,7 +39,6 @@ def capture(
             capture_output=True,
             encoding="utf-8",
             errors="replace",
-            check=False,
         )
     except OSError as error:
         raise _cannot_start(command, error) from None

@@ -35,9 +35,6 @@ class Build:
         # Of two lines in one environment, either may be the one that the checks use.
         return cls(min(runtimes, default=None), "torch" in packages and len(runtimes) == 1)
 
-    def driver_lack(self, driver: str | None) -> str:
-        return builds.driver_lack(str(self.cuda[0]), driver) if self.cuda else ""
-
     def runs_on(self, gpu: Gpu) -> bool:
         if not gpu.capability:
             return True  # Unknown. CUDA's own start will tell.

@@ -1,6 +1,7 @@
 """The hosts file. Hosts differ from person to person, so they are no part of a project."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -52,22 +53,20 @@ def read(file: Path) -> dict[str, HostSettings]:
     return hosts
 
 
-def _faults(name: str, host: HostSettings) -> list[tuple[str, str, str]]:
+def _faults(name: str, host: HostSettings) -> Iterator[tuple[str, str, str]]:
     """Each one's key, what is wrong with it, and a hint."""
-    faults = []
     if name.lower() == LOCAL or not name.strip():
-        faults.append(("", "needs another name", f"`{LOCAL}` is this machine"))
+        yield "", "needs another name", f"`{LOCAL}` is this machine"
     if host.ssh is None and (host.slurm is None or host.ssh_options):
-        faults.append(("", "has no `ssh`", 'add `ssh = "NAME"`; a cluster here needs only `slurm`'))
+        yield "", "has no `ssh`", 'add `ssh = "NAME"`; a cluster here needs only `slurm`'
     if host.ssh and re.search(r"^-|\s", host.ssh):
-        faults.append(("ssh", "needs one destination in `ssh`", "options go in `ssh-options`"))
+        yield "ssh", "needs one destination in `ssh`", "options go in `ssh-options`"
     for word in filter(_SRUN_STREAMS.fullmatch, host.slurm or ()):
-        faults.append(("slurm", f"cannot use {word}", "the job's input and output carry results"))
+        yield "slurm", f"cannot use {word}", "the job's input and output carry results"
     for variable in (*host.env, *host.pass_env):
         key = "env" if variable in host.env else "pass-env"
         if not re.fullmatch(r"[A-Za-z_]\w*", variable, re.ASCII):
             shown_name = variable.partition("=")[0]  # What follows may be a secret.
-            faults.append((key, f"has no plain name in `{key}`: `{shown_name}`", "values: `env`"))
+            yield key, f"has no plain name in `{key}`: `{shown_name}`", "values: `env`"
         elif variable == "CUDA_VISIBLE_DEVICES" and host.slurm is not None:
-            faults.append((key, f"cannot set {variable}", "Slurm chooses a job's GPUs"))
-    return faults
+            yield key, f"cannot set {variable}", "Slurm chooses a job's GPUs"

@@ -10,7 +10,7 @@ import re
 import subprocess
 import threading
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Generator, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ from pinmatrix.hosts import bundle, retry, uv_builds
 from pinmatrix.hosts.local import Host
 from pinmatrix.hosts.masking import Mask
 from pinmatrix_suite.protocol import events
-from pinmatrix_suite.protocol.events import Emit, Event, Problem, decode, event_of, payload
+from pinmatrix_suite.protocol.events import Event, Problem, decode, event_of, payload
 from pinmatrix_suite.protocol.job import HEARTBEAT_SECONDS
 from pinmatrix_suite.protocol.uv_output import redacted
 
@@ -56,29 +56,29 @@ class Link:
         self.done = threading.Event()
         self.was_under_way = False
 
-    def exchange(self, request: dict[str, Any], on_event: Emit) -> None:
-        """Passes on each event. The last is `end`, or else a `problem` says why there is none."""
+    def exchange(self, request: dict[str, Any]) -> Generator[Event, None, None]:
+        """The last event is `end`, or else a `problem` says why there is none."""
         archive = bundle.archive()
         head = self.head | request | {"suite": bundle.digest(), "suite_bytes": len(archive)}
         self.outbox.put([bundle.bootstrap(), json.dumps(head).encode(), b"\n", archive])
         try:
             self.agent = self.host.start()
         except PinmatrixError as error:
-            on_event(event_of(Problem("host", str(error), error.hint)))
+            yield event_of(Problem("host", str(error), error.hint))
             return
         logger = threading.Thread(target=self._log_output, daemon=True)
         logger.start()
         for job in (self._read, self._write):
             threading.Thread(target=job, daemon=True).start()
         try:
-            failure = self._pass_on(on_event)
+            failure = yield from self._pass_on()
         finally:
             self._stop()
             logger.join(1)  # Not for ever: the ssh of a jump host may stay, and keep the pipe.
         if failure:
-            on_event(event_of(retry.coded(self._explained(failure))))
+            yield event_of(retry.coded(self._explained(failure)))
 
-    def _pass_on(self, on_event: Emit) -> Problem | None:
+    def _pass_on(self) -> Generator[Event, None, Problem | None]:
         """Returns the host's failure, if any: its cause may be printed only as the link closes."""
         last, failure = "", None
         for event in map(self.mask.event, self._events()):
@@ -89,9 +89,9 @@ class Link:
             elif last == "problem" and event["kind"] == "host":
                 failure = failure or Problem(**payload(event))
             elif last == "problem":
-                on_event(event_of(retry.coded(Problem(**payload(event)))))
+                yield event_of(retry.coded(Problem(**payload(event))))
             else:
-                on_event(event)
+                yield event
             if last == "end":
                 return failure
         if failure or last == "problem":

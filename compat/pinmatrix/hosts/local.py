@@ -17,6 +17,7 @@ from pinmatrix.hosts import bundle
 from pinmatrix_suite.judge.findings import Exit
 
 LOCAL = "local"
+NOT_ON_WINDOWS = "legs cannot run on Windows itself"
 
 
 @dataclass(frozen=True)
@@ -63,8 +64,7 @@ class LocalHost(Host):
     def start(self) -> subprocess.Popen[bytes]:
         if os.name != "posix":
             hint = "send them to a Linux host with --on"
-            message = "legs cannot run on Windows itself"
-            raise PinmatrixError(message, hint=hint, code=Exit.NO_EVIDENCE)
+            raise PinmatrixError(NOT_ON_WINDOWS, hint=hint, code=Exit.NO_EVIDENCE)
         return process.start([sys.executable, *bundle.STARTER])
 
     def request(self, root: Path) -> dict[str, Any]:

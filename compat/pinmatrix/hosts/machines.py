@@ -1,5 +1,6 @@
 """What a host has, and how well that fits a CUDA leg."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,9 +11,10 @@ from pinmatrix.formats.listings import described
 from pinmatrix.hosts import retry
 from pinmatrix.hosts.cuda_builds import Build
 from pinmatrix.hosts.link import Link
-from pinmatrix.hosts.local import Host
+from pinmatrix.hosts.local import NOT_ON_WINDOWS, Host, LocalHost
 from pinmatrix.hosts.remote import RemoteHost
-from pinmatrix_suite.protocol.events import Event, Gpu, Need, Problem, payload
+from pinmatrix_suite.hardware import builds
+from pinmatrix_suite.protocol.events import Gpu, Need, Problem, payload
 
 
 class Machine(msgspec.Struct, frozen=True):
@@ -27,10 +29,6 @@ class Machine(msgspec.Struct, frozen=True):
     # Why it could not be asked.
     problem: Problem | None = None
 
-    @classmethod
-    def from_event(cls, event: Event) -> "Machine":
-        return msgspec.convert(event, cls)
-
 
 @dataclass(frozen=True)
 class Fit:
@@ -43,12 +41,13 @@ class Fit:
 
 def probe(host: Host, root: Path, *, in_job: bool = False) -> Machine:
     """Asks the host, and asks again after a failure that may pass."""
-    queues = host.is_slurm and not in_job
+    if isinstance(host, LocalHost) and os.name != "posix":
+        return Machine(why_none=NOT_ON_WINDOWS)
+    action = "partition" if host.is_slurm and not in_job else "probe"
     for tries in range(1, retry.TRIES + 1):
-        events: list[Event] = []
-        Link(host, root).exchange({"action": "partition" if queues else "probe"}, events.append)
+        events = list(Link(host, root).exchange({"action": action}))
         if told := [event for event in events if event["event"] == "machine"]:
-            return Machine.from_event(told[0])
+            return msgspec.convert(told[0], Machine)
         problem = Problem(**payload(events[-1]))
         if not (retry.may_pass(problem) and retry.back_off(tries, host.stopping)):
             break
@@ -60,7 +59,7 @@ def fit(host: Host, machine: Machine, build: Build, needs: Sequence[Need]) -> Fi
     least = min(needs, key=lambda need: (need.gpus, need.capability, need.memory_gb))
     if not (machine.gpus or machine.job_gpus):
         return Fit(host, lack=machine.why_none)
-    if lack := build.driver_lack(machine.driver):
+    if build.cuda and (lack := builds.driver_lack(str(build.cuda[0]), machine.driver)):
         return Fit(host, lack=lack)
     usable = [gpu for gpu in machine.gpus if build.runs_on(gpu)]
     if machine.gpus and not usable:

@@ -5,14 +5,14 @@ import os
 import re
 import shlex
 import subprocess
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from pinmatrix.base import process
 from pinmatrix.base.files import cache_folder
-from pinmatrix.hosts import bundle, upload
+from pinmatrix.hosts import bundle
 from pinmatrix.hosts.hosts_file import HostSettings
 from pinmatrix.hosts.local import Host
 
@@ -27,7 +27,6 @@ class RemoteHost(Host):
     folder: Path
     # How many GPUs a Slurm job asks for.
     job_gpus: int = 0
-    digests: upload.Digests = field(default_factory=dict, repr=False, compare=False)
 
     @property
     def patience(self) -> float:

@@ -91,8 +91,8 @@ class Fleet:
         """Each host is asked once in a run, and all at the same time."""
         with self._probing, self.pool(len(hosts)) as pool:
             new = [host for host in hosts if host.name not in self._machines]
-            for host, machine in zip(new, pool.map(self._probe, new), strict=True):
-                self._machines[host.name] = machine
+            answers = pool.map(lambda host: machines.probe(host, self.root), new)
+            self._machines.update(zip((host.name for host in new), answers, strict=True))
             return [self._machines[host.name] for host in hosts]
 
     @contextmanager
@@ -135,8 +135,3 @@ class Fleet:
             return 1
         cores = self.cores_of(host, 1)
         return cores if isinstance(host, LocalHost) else min(cores, _MOST_JOBS)
-
-    def _probe(self, host: Host) -> Machine:
-        if isinstance(host, LocalHost) and os.name != "posix":
-            return Machine(why_none="legs cannot run on Windows itself")
-        return machines.probe(host, self.root)

@@ -2,7 +2,8 @@
 
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
+from contextlib import closing
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -33,8 +34,10 @@ class Task:
     secret_names: Sequence[str] = ()
 
 
-def stream(task: Task, root: Path, host: Host, on_event: Emit, log: Path | None = None) -> None:
-    """Builds the environment if need be. A failure arrives as a `problem` event."""
+def stream(
+    task: Task, root: Path, host: Host, log: Path | None = None
+) -> Generator[Event, None, None]:
+    """Builds the environment if need be. A failure is a `problem` event. Closing ends the task."""
     recipe, wheels = None, list[str]()
     if task.target.lock:
         recipe, wheels = upload.portable(indexes.recipe(task.target.lock), root)
@@ -48,35 +51,33 @@ def stream(task: Task, root: Path, host: Host, on_event: Emit, log: Path | None 
     link = Link(host, root, log, [*task.secret_names, *(recipe.secrets if recipe else ())])
     if isinstance(host, RemoteHost):
         try:
-            sent = upload.of(root, [*task.files, *wheels], task.tests, host.digests)
+            sent = upload.of(root, [*task.files, *wheels], task.tests)
         except PinmatrixError as error:
-            on_event(event_of(Problem("host", str(error), error.hint)))
+            yield event_of(Problem("host", str(error), error.hint))
             return
-        request["manifest"], link.files = sent.manifest(), sent.by_digest
-    link.exchange(request, on_event)
+        request["manifest"] = {"root": sent.root, "files": sent.files, "links": sent.links}
+        link.files = sent.by_digest
+    yield from link.exchange(request)
 
 
 def run(
     task: Task, root: Path, host: Host | None = None, on_event: Emit | None = None
 ) -> list[Event]:
     """All of a task's events. Raises if it met a problem."""
-    events: list[Event] = []
-
-    def keep(event: Event) -> None:
-        events.append(event)
-        if on_event:
-            on_event(event)
-
     host = host or LocalHost()
-    stream(task, root, host, keep)
+    events = []
+    with closing(stream(task, root, host)) as coming:
+        for event in coming:
+            events.append(event)
+            if on_event:
+                on_event(event)
     name = task.target.name + ("" if isinstance(host, LocalHost) else f" on {host.name}")
     return [event for event in _without_problem(events, name) if event["event"] != "machine"]
 
 
 def ask(host: Host, root: Path, action: str, **arguments: Any) -> list[Event]:
     """The agent's answer to a request that needs no environment."""
-    events: list[Event] = []
-    Link(host, root).exchange({"action": action, **arguments}, events.append)
+    events = list(Link(host, root).exchange({"action": action, **arguments}))
     return _without_problem(events, host.name)
 
 

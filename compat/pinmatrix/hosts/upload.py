@@ -5,17 +5,14 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
-from typing import Any
 from urllib.parse import unquote
 
 from pinmatrix.base import git
 from pinmatrix.base.errors import PinmatrixError, shown
 from pinmatrix.hosts import reachable
 from pinmatrix_suite.protocol.job import PROJECT_URL, Recipe
-
-# A file's digest by its path, size and times, so that a job reads a large model once.
-Digests = dict[tuple[object, ...], str]
 
 
 @dataclass
@@ -28,11 +25,8 @@ class Upload:
     links: list[tuple[str, str]] = field(default_factory=list)
     by_digest: dict[str, Path] = field(default_factory=dict)
 
-    def manifest(self) -> dict[str, Any]:
-        return {"root": self.root, "files": self.files, "links": self.links}
 
-
-def of(root: Path, named: Iterable[str], tests: Iterable[str], digests: Digests) -> Upload:
+def of(root: Path, named: Iterable[str], tests: Iterable[str]) -> Upload:
     """What a link points to travels only if it is named, or if the tests are behind that link."""
     root = root.resolve()
     copies = {file for name in named for file in below(Path(os.path.normpath(root / name)))}
@@ -57,8 +51,9 @@ def of(root: Path, named: Iterable[str], tests: Iterable[str], digests: Digests)
                 target = Path(os.path.relpath(target, path.parent))
             upload.links.append((name, target.as_posix()))
         elif path.is_file():
-            digest = _digest(path, digests)
-            upload.files.append((name, digest, bool(path.stat().st_mode & 0o100)))
+            stat = path.stat()
+            digest = _digest(path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+            upload.files.append((name, digest, bool(stat.st_mode & 0o100)))
             upload.by_digest[digest] = path
     return upload
 
@@ -87,14 +82,12 @@ def _placed(path: Path) -> Path:
     return path.parent.resolve() / path.name
 
 
-def _digest(path: Path, known: Digests) -> str:
-    stat = path.stat()
-    key = (path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-    if key not in known:
-        try:
-            with path.open("rb") as file:
-                known[key] = hashlib.file_digest(file, "sha256").hexdigest()
-        except OSError as error:
-            message = f"cannot send {shown(path)}: {error.strerror}"
-            raise PinmatrixError(message, hint="have git ignore it, if no test needs it") from None
-    return known[key]
+@cache
+def _digest(path: Path, *size_and_times: int) -> str:
+    """Kept by path, size and times, so that a large model is read once."""
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        message = f"cannot send {shown(path)}: {error.strerror}"
+        raise PinmatrixError(message, hint="have git ignore it, if no test needs it") from None

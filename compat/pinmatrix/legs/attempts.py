@@ -3,8 +3,11 @@
 import time
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+
+import msgspec
 
 from pinmatrix.hosts import machines, retry, tasks
 from pinmatrix.hosts.cuda_builds import Build
@@ -19,10 +22,6 @@ from pinmatrix_suite.protocol.tally import Tally
 _MOST_WORKERS = 8
 # Each worker pays for its own import of torch, so a few checks do not earn one.
 _CHECKS_PER_WORKER = 4
-
-
-class _UnfitError(Exception):
-    """What a job or an environment reported shows that the host does not fit after all."""
 
 
 @dataclass
@@ -75,27 +74,24 @@ class Attempts:
 
     def _try(self, host: Host) -> Tally | None:
         """None if the host turned out not to fit."""
-        tally, started = Tally(self.planned.job.hardware), time.monotonic()
-        is_local = isinstance(host, LocalHost)
-
-        def on_event(event: Event) -> None:
-            self._check_fit(host, event, tally)
-            if event["event"] == "problem" and (event["kind"] == "host" or not is_local):
-                event = event | {"text": f"{host.name}: {event['text']}"}
-            tally.add(event)
-            self.emit(event)
-
         if self.fleet.stopping.is_set():
             return None
+        tally, started = Tally(self.planned.job.hardware), time.monotonic()
+        is_local, lack = isinstance(host, LocalHost), ""
         self._tell("starting" if is_local else f"starting on {host.name}")
-        try:
-            tasks.stream(self._task(host), self.fleet.root, host, on_event, self.log)
-        except _UnfitError as unfit:
+        with closing(tasks.stream(self._task(host), self.fleet.root, host, self.log)) as events:
+            for event in events:
+                if lack := self._lack(host, event, tally):
+                    break
+                if event["event"] == "problem" and (event["kind"] == "host" or not is_local):
+                    event["text"] = f"{host.name}: {event['text']}"
+                tally.add(event)
+                self.emit(event)
+        self.seconds = round(self.seconds + time.monotonic() - started, 1)
+        if lack:
             others = [fit for fit in self.survey.fits if fit.host.name != host.name]
-            self.survey = replace(self.survey, fits=[*others, Fit(host, lack=str(unfit))])
+            self.survey = replace(self.survey, fits=[*others, Fit(host, lack=lack)])
             return None
-        finally:
-            self.seconds = round(self.seconds + time.monotonic() - started, 1)
         self.made.append((host.name, tally))
         return tally
 
@@ -110,19 +106,16 @@ class Attempts:
         target, files = self.planned.target, self.planned.files
         return tasks.Task(target, module, asdict(job), files, job.tests, self.secret_names)
 
-    def _check_fit(self, host: Host, event: Event, tally: Tally) -> None:
+    def _lack(self, host: Host, event: Event, tally: Tally) -> str:
         """Only a job sees a Slurm node's GPUs, and only a loaded torch tells its architectures."""
-        build = Build.of(self.planned.target.packages)
-        if event["event"] == "machine":
-            machine = Machine.from_event(event)
-        elif built_for := event.get("facts", {}).get("cuda_architectures"):
-            machine = Machine.from_event({"gpus": tally.environment.get("gpus", [])})
-            build = replace(build, architectures=built_for)
-        else:
-            return
+        built_for = event.get("facts", {}).get("cuda_architectures") or ()
+        if event["event"] != "machine" and not built_for:
+            return ""
+        told = {"gpus": tally.environment.get("gpus", [])} if built_for else event
+        machine = msgspec.convert(told, Machine)
+        build = replace(Build.of(self.planned.target.packages), architectures=built_for)
         # A host that promised a GPU and shows none is a failure, which the leg itself reports.
-        if machine.gpus and (lack := machines.fit(host, machine, build, self.needs).lack):
-            raise _UnfitError(lack)
+        return machines.fit(host, machine, build, self.needs).lack if machine.gpus else ""
 
     @property
     def elsewhere(self) -> list[Check]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -50,23 +51,14 @@ class Planner:
 
     def legs(self, targets: Iterable[Target]) -> list[PlannedLeg]:
         """A CUDA leg exists only where some CUDA check applies."""
-        wanted: list[Hardware] = ["cpu", "cuda"]
-        own = self._own_checks()
-        planned = [
-            self.leg(target, hardware, own)
-            for target in targets
-            for hardware in wanted
-            if self.selection.hardware in (None, hardware)
-        ]
+        chosen = self.selection.hardware
+        wanted: list[Hardware] = [chosen] if chosen else ["cpu", "cuda"]
+        legs = [self.leg(target, hardware) for target in targets for hardware in wanted]
         # Only pytest can tell for sure what a project's tests hold. The first leg asks it.
-        first = self.selection.hardware or "cpu"
-        return [
-            leg
-            for leg in planned
-            if leg.listed.checks or (leg.job.tests and leg.job.hardware == first)
-        ]
+        asks = wanted[0] if self.project.tests() else None
+        return [leg for leg in legs if leg.listed.checks or leg.job.hardware == asks]
 
-    def leg(self, target: Target, hardware: Hardware, own: list[Check] | None = None) -> PlannedLeg:
+    def leg(self, target: Target, hardware: Hardware) -> PlannedLeg:
         extra = self.extras(self.project, target)
         job = Job(
             hardware=hardware,
@@ -77,8 +69,7 @@ class Planner:
             markers=self._markers(),
             checkouts=list(target.lock.group.checkouts) if target.lock else [],
         )
-        own = self._own_checks() if own is None else own
-        listed = Catalogue((*catalogue.built_in(target.packages), *own)).select(job).checks
+        listed = Catalogue((*catalogue.built_in(target.packages), *self._own)).select(job).checks
         extras = Catalogue(tuple(extra.checks)).select(Job(features=job.features)).checks
         job.extras.update({each.path: extra.data for each in extras if each.hardware == hardware})
         mine = tuple(each for each in listed + extras if each.hardware == hardware)
@@ -87,36 +78,32 @@ class Planner:
     def cells(self, targets: Iterable[Target]) -> dict[str, Catalogue]:
         """Every cell that each target is known to have, whatever was selected."""
         whole = Planner(self.project, extras=self.extras)
-        own = self._own_checks()
-        return {
-            target.name: Catalogue(
-                whole.leg(target, "cpu", own).listed.checks
-                + whole.leg(target, "cuda", own).listed.checks
-            )
-            for target in targets
-        }
+        found = {}
+        for target in targets:
+            cpu, cuda = whole.leg(target, "cpu"), whole.leg(target, "cuda")
+            found[target.name] = Catalogue(cpu.listed.checks + cuda.listed.checks)
+        return found
 
     def check_patterns(self, cells: Mapping[str, Catalogue], selected: Iterable[str]) -> None:
         """Refuses a pattern that can match nothing, before any time is spent."""
-        shipped = Catalogue(tuple(catalogue.built_in(catalogue.EVERY_PACKAGE)))
+        shipped = [Catalogue(tuple(catalogue.built_in(catalogue.EVERY_PACKAGE)))]
         for pattern in self.project.suite:
             _must_match(pattern, shipped, f"{self.project.place('suite')}: `suite`")
         if self.project.settings.tests:
             return  # A conftest can mark any test with any feature. The judgment checks these.
-        chosen = Catalogue(tuple(check for name in selected for check in cells[name].checks))
+        chosen = [cells[name] for name in selected]
         for pattern in self.selection.features:
             _must_match(pattern, chosen, "--feature")
         for pattern, groups, where in requirements(self.project):
-            known = tuple(
-                c for name in groups or cells if name in cells for c in cells[name].checks
-            )
-            _must_match(pattern, Catalogue(known), f"{where}: `require`")
+            bound = [cells[name] for name in groups or cells if name in cells]
+            _must_match(pattern, bound, f"{where}: `require`")
 
     def _markers(self) -> dict[str, dict[str, Any]]:
         mapped = self.project.settings.markers
         return {name: msgspec.structs.asdict(need) for name, need in mapped.items()}
 
-    def _own_checks(self) -> list[Check]:
+    @cached_property
+    def _own(self) -> list[Check]:
         return catalogue.of_project(self.project.root, self.project.tests(), self._markers())
 
 
@@ -130,7 +117,8 @@ def requirements(project: Project) -> list[tuple[str, list[str], str]]:
     ]
 
 
-def _must_match(pattern: str, known: Catalogue, where: str) -> None:
+def _must_match(pattern: str, catalogues: list[Catalogue], where: str) -> None:
+    known = Catalogue(tuple(check for each in catalogues for check in each.checks))
     if not known.may_hold([pattern]):
         hint = nearest(pattern, (check.cell for check in known.named))
         raise PinmatrixError(f"{where} has `{pattern}`, which matches no feature", hint=hint)

@@ -35,11 +35,8 @@ class Scheduler:
         order = [target.name for target in targets]
         done.sort(key=lambda a: (order.index(a.planned.target.name), a.planned.job.hardware))
         legs = [self._leg(attempts, done) for attempts in done]
-        return RunResult(
-            created=now(),
-            selection=self.planner.selection,
-            legs=[leg for leg in legs if leg.features or leg.status != "ran"],
-        )
+        legs = [leg for leg in legs if leg.features or leg.status != "ran"]
+        return RunResult(created=now(), selection=self.planner.selection, legs=legs)
 
     def apart(self, folder: str, rename: Callable[[str], str]) -> "Scheduler":
         """For legs that run once more: their logs and their names for the listener are others."""
@@ -64,8 +61,7 @@ class Scheduler:
             needs = [check.need for check in checks if check.need]
             log = self.logs / f"{leg.target.name}-{leg.job.hardware}.log"
             emit = partial(self.listener, leg.name)
-            attempts = Attempts(leg, needs, self.fleet, log, emit, self.workers, rivals, secrets)
-            return attempts.run()
+            return Attempts(leg, needs, self.fleet, log, emit, self.workers, rivals, secrets).run()
 
         with self.fleet.pool(len(legs)) as pool:
             return list(pool.map(attempt, legs))

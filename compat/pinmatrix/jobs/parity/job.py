@@ -4,6 +4,7 @@ import math
 import os
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from typing import Any
 
 import msgspec
@@ -22,7 +23,7 @@ from pinmatrix_suite.judge.findings import Finding, exit_code
 from pinmatrix_suite.judge.rules import Expected, judge
 from pinmatrix_suite.protocol.cells import Cell, Leg
 from pinmatrix_suite.protocol.commit import commit_of
-from pinmatrix_suite.protocol.events import MACHINE_LACKS, Event, Hardware, Need, Problem, Verdict
+from pinmatrix_suite.protocol.events import MACHINE_LACKS, Hardware, Need, Problem, Verdict
 
 # Any other status is no verdict.
 _VERDICTS: dict[Status, Verdict] = {
@@ -96,18 +97,16 @@ def parity(
         cases=[],
     )
     result.commit, result.dirty = commit_of(context.project.root)
-
-    def on_event(event: Event) -> None:
-        context.listener(target.name, event)
-        if event["event"] == "case":
-            result.cases.append(_result(wanted[len(result.cases)], event["facts"], why_no_gpu))
-        elif event["event"] == "environment":
-            result.environment = event["facts"]
-        elif event["event"] == "problem":
-            result.problem = msgspec.convert(event, Problem)
-
-    with context.fleet.first_free([host], hardware):
-        tasks.stream(task, context.project.root, host, on_event)
+    events = tasks.stream(task, context.project.root, host)
+    with context.fleet.first_free([host], hardware), closing(events):
+        for event in events:
+            context.listener(target.name, event)
+            if event["event"] == "case":
+                result.cases.append(_result(wanted[len(result.cases)], event["facts"], why_no_gpu))
+            elif event["event"] == "environment":
+                result.environment = event["facts"]
+            elif event["event"] == "problem":
+                result.problem = msgspec.convert(event, Problem)
     if len(result.cases) < len(wanted) and not result.problem:
         result.problem = Problem("host", "the task ended before its last model")
     result.exit_code = exit_code(findings(result, allow_missing=allow_missing))
