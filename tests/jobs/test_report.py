@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import time
 
 import pytest
 
@@ -69,3 +70,21 @@ def test_outside_the_project_a_merged_result_keeps_its_missing_leg(project, outs
     ran = outside.cli("report", tmp_path / "all.json")
     assert ran.code == 3
     assert "no result file has this leg" in ran.text
+
+
+def test_a_pass_on_an_earlier_tree_does_not_hide_a_skip(project, outside, tmp_path):
+    passed, skipped = tmp_path / "passed.json", tmp_path / "skipped.json"
+    project.run("new")
+    project.cli("accept")
+    first = commit(project)
+    project.cli("run", "new", "--json", passed)
+    project.replace("checks/test_demo.py", "def test_scale", "@pytest.mark.skip\ndef test_scale")
+    time.sleep(1)  # A result's time is in whole seconds.
+    for is_committed in (False, True):
+        if is_committed:
+            commit(project)
+        project.cli("run", "new", "--json", skipped)
+        for box, files in ((project, [skipped, passed]), (outside, [passed, skipped])):
+            ran = box.json("report", *files, "--partial")
+            assert ran.findings() == {("no longer runs", "new", "demo.scale")}
+            assert first[:12] in ran.text

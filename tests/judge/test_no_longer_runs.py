@@ -4,6 +4,9 @@ import json
 
 import pytest
 
+from pinmatrix_suite.judge.rules import Expected, judge
+from pinmatrix_suite.protocol.cells import Accepted, Cell, CheckResult, Leg
+
 SCALE = '@pytest.mark.feature("demo.scale")\n'
 PARTLY_SKIPPED = """
 import demo
@@ -47,7 +50,7 @@ def test_an_accepted_feature_that_stops_running_exits_3(guarded, file, old, new)
 def test_accept_keeps_such_a_verdict_until_it_is_told_to_forget_it(guarded):
     guarded.replace("checks/test_demo.py", SCALE, SCALE + "@pytest.mark.skip(reason='slow')\n")
     assert guarded.run("new", "--feature", "demo.factor").code == 0  # The user's own selection.
-    assert guarded.run("new").code == 3
+    assert "accept --forget --feature demo.scale" in guarded.run("new").text
     assert "left out cpu demo.scale: it no longer runs" in guarded.cli("accept").text
     assert "demo.scale" in accepted(guarded)["cpu"]
     assert guarded.cli("accept", "--forget").code == 0
@@ -83,3 +86,21 @@ def test_a_leg_whose_accepted_checks_are_all_gone_is_not_forgotten(guarded):
     assert guarded.run("new").findings() == {("removed", "new", "x.gpu")}
     guarded.cli("accept")
     assert "cuda" not in accepted(guarded)
+
+
+@pytest.mark.parametrize(
+    ("now", "kinds"),
+    [
+        ({"b.py::p": "broken", "b.py::q": "supported"}, {"accepted"}),
+        ({"a.py::p": "broken", "a.py::r": "supported"}, {"accepted"}),
+        ({"b.py::r": "broken", "b.py::s": "supported"}, {"accepted"}),
+        ({"b.py::p": "supported", "b.py::q": "broken"}, {"regression"}),
+        ({"a.py::p": "broken", "b.py::r": "supported"}, {"accepted", "no longer runs"}),
+    ],
+    ids=["moved", "renamed", "both", "moved, and another fails", "dropped for another"],
+)
+def test_a_check_is_followed_to_its_new_name(now, kinds):
+    was = Accepted("broken", origin="project", checks={"a.py::p": "broken", "a.py::q": "supported"})
+    cell = Cell("broken", origin="project", checks=tuple(CheckResult(*e) for e in now.items()))
+    leg = Leg(group="g", hardware="cpu", environment={}, features={"x.y": cell})
+    assert {each.kind for each in judge([(Expected({"x.y": was}), leg)])} == kinds

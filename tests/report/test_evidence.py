@@ -68,7 +68,7 @@ IN_PART = Cell("unsupported", checks=(CheckResult("t", "not-run", cause=NO_HARDW
                 )
             ],
             {},
-            "Passed; not run for a need of the machine: x.c, x.p (needs g++)",
+            "Passed; not run for a need of the machine: x.c, x.p (needs g++); 1 skipped",
         ),
         ([leg()], {"left_out": ("b",)}, "Passed; not asked for: b"),
         ([leg()], {"hardware": "cpu"}, "Passed on CPU; --hardware left out all but CPU"),

@@ -14,7 +14,14 @@ from pinmatrix.hosts import bundle
 from pinmatrix.jobs.context import Context
 from pinmatrix.jobs.parity import job as parity
 from pinmatrix.legs import merge
-from pinmatrix_suite.judge.findings import Finding, exit_code, finding, gravest, gravest_first
+from pinmatrix_suite.judge.findings import (
+    Finding,
+    exit_code,
+    finding,
+    gravest,
+    gravest_first,
+    informing,
+)
 
 _ON_A_LEG = ("no evidence", "not checked")
 _NEED_A_BASELINE = ("nothing accepted", "new")
@@ -57,9 +64,12 @@ def _merged(context: Context, runs: list[RunResult], partial: bool) -> RunResult
     if not partial:
         wanted = {group: expectations.legs_of(group) for group in current}
         gaps += merge.gaps(merged, current, bundle.digest(), wanted)
-        if len(commits := merge.commits(runs, merged)) > 1:
-            text = f"the legs ran on different commits: {', '.join(c[:12] for c in commits)}"
-            gaps.append(finding("no evidence", text, hint="run them on one, or pass --partial"))
+    if len(commits := merge.commits(runs, merged)) > 1:
+        text = f"the legs ran on different commits: {', '.join(c[:12] for c in commits)}"
+        found = finding(
+            "no evidence", text, hint="" if partial else "run on one, or pass --partial"
+        )
+        gaps.append(informing(found) if partial else found)
     judged = expectations.judged(merged, gaps)
     if context.project.is_configured or all(each.exit_code is None for each in runs):
         return judged

@@ -7,7 +7,7 @@ from pinmatrix.formats.runs import RunResult
 from pinmatrix_suite.judge import compare
 from pinmatrix_suite.judge.findings import Finding, finding
 from pinmatrix_suite.protocol.cells import Cell, Leg
-from pinmatrix_suite.protocol.events import Hardware
+from pinmatrix_suite.protocol.events import SKIPPED, Hardware
 
 
 def merge(results: Sequence[RunResult], current: Mapping[str, str], suite: str) -> RunResult:
@@ -18,7 +18,7 @@ def merge(results: Sequence[RunResult], current: Mapping[str, str], suite: str) 
     found: dict[tuple[str, str], list[Leg]] = {}
     interpreters: dict[str, list[object]] = {}
     findings: list[tuple[Leg | None, Finding]] = []
-    for result in results:
+    for result in sorted(results, key=lambda each: each.created):
         own: dict[tuple[str | None, str | None], Leg] = {}
         for leg in result.legs:
             group = leg.group if leg.lock else _own_column(leg, result, interpreters, current)
@@ -135,6 +135,13 @@ def _joined(versions: list[Leg]) -> Leg:
     for leg in others:
         for name, cell in leg.features.items():
             features[name] = observed_twice(features[name], cell) if name in features else cell
+    # A pass on an earlier tree does not stand in for a check that a later one no longer runs.
+    latest = next((leg for leg in versions[::-1] if leg.status == "ran" and not leg.only), None)
+    if latest and len({(leg.commit, leg.dirty) for leg in attempted}) > 1:
+        base, own = latest, latest.features
+        failed_once = {n: c for n, c in features.items() if c.flaky or c.verdict == "broken"}
+        ran = {name: features[name] for name in own if own[name].cause != SKIPPED}
+        features = own | ran | failed_once
     whole = any(not leg.only for leg in attempted)
     only = () if whole else tuple(sorted({each for leg in attempted for each in leg.only}))
     failed = [leg for leg in attempted if leg.status == "incomplete"]

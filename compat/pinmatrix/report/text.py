@@ -121,7 +121,8 @@ def subject(finding: Finding) -> str:
 def hint(finding: Finding) -> str:
     """The judge's own hint, or else the command that settles this kind of finding."""
     if finding.kind == "no longer runs" and not finding.hint:
-        return f"make it run again, or drop its verdict with `{command('accept', '--forget')}`"
+        forget = command("accept", "--forget", "--feature", str(finding.feature))
+        return f"make it run again, or drop its verdict with `{forget}`"
     if finding.kind == "changed check" and not finding.hint:
         return f"they only inform until you run `{command('accept')}`"
     return finding.hint

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pinmatrix_suite.judge.findings import FindingKind
-from pinmatrix_suite.protocol.cells import Accepted, Cell, CheckResult
+from pinmatrix_suite.protocol.cells import Accepted, Cell, CheckResult, Measured
 
 RANK = {"broken": 0, "unsupported": 1, "supported": 2}
 
@@ -27,18 +27,9 @@ def change(before: Accepted | Cell, after: Cell) -> FindingKind | None:
 
 def worse_checks(was: Accepted, cell: Cell) -> list[CheckResult]:
     """The checks whose own verdict went down, and the new ones that are broken."""
-    if not was.checks:
-        return []
-    # A check that was only moved or renamed takes the place of one that is gone.
-    names = {check.name for check in cell.checks}
-    gone = [verdict for name, verdict in was.checks.items() if name not in names]
-    worse = []
-    for check in cell.checks:
-        if check.name not in was.checks and check.verdict in gone:
-            gone.remove(check.verdict)
-        elif RANK.get(check.verdict, 2) < RANK[was.checks.get(check.name, "unsupported")]:
-            worse.append(check)
-    return worse
+    known = _as_now_named(was, cell)
+    checks = cell.checks if known else ()
+    return [c for c in checks if RANK.get(c.verdict, 2) < RANK[known.get(c.name, "unsupported")]]
 
 
 def stopped_checks(was: Accepted, cell: Cell) -> list[CheckResult]:
@@ -49,16 +40,34 @@ def stopped_checks(was: Accepted, cell: Cell) -> list[CheckResult]:
     if not (was.checks and cell.checks):
         # A feature of format 1 could be accepted as `supported` only if all its checks ran.
         return idle if was.verdict == "supported" or was.revision else []
-    names = {check.name for check in cell.checks}
-    gone = [name for name in was.checks if name not in names]
+    known = _as_now_named(was, cell)
+    gone = sorted(known.keys() - {check.name for check in cell.checks})
     # A file that was skipped whole declares its tests without their parameters.
     tests = set(map(_test_of, gone))
-    stopped = [check for check in idle if check.name in was.checks or check.name in tests]
+    stopped = [check for check in idle if check.name in known or check.name in tests]
     gone = [name for name in gone if _test_of(name) not in {check.name for check in stopped}]
-    arrived = [c for c in cell.checks if c.name not in was.checks and c.verdict != "not-run"]
-    if len(arrived) >= len(gone):  # They were renamed, unless their test is still there.
-        gone = [name for name in gone if _test_of(name) in set(map(_test_of, names))]
     return stopped + [CheckResult(name, "not-run", "it was not collected") for name in gone]
+
+
+def _as_now_named(was: Accepted, cell: Cell) -> dict[str, Measured]:
+    """The baseline's checks. One that was moved, or renamed in its file, has its new name."""
+    known, tests = dict(was.checks), {_test_of(check.name) for check in cell.checks}
+    arrived = [c for c in cell.checks if c.name not in known and c.verdict != "not-run"]
+    gone = [name for name in known if _test_of(name) not in tests]
+    is_replaced = len(gone) == len(known)
+    for kept in (("test", "case"), ("file", "case"), *([()] if is_replaced else [])):
+        for name in (each for each in gone if each in known):
+            if alike := [c for c in arrived if _parts(c.name, kept) == _parts(name, kept)]:
+                heir = next((c for c in alike if c.verdict == known[name]), alike[0])
+                arrived.remove(heir)
+                known[heir.name] = known.pop(name)
+    return known
+
+
+def _parts(check: str, wanted: Sequence[str]) -> list[str]:
+    file, _, test = _test_of(check).partition("::")
+    parts = {"file": file, "test": test, "case": check.removeprefix(_test_of(check))}
+    return [parts[each] for each in wanted]
 
 
 def _test_of(check: str) -> str:

@@ -48,9 +48,12 @@ def judge(
     return gravest_first(findings)
 
 
-def counts_as_evidence(expected: Expected, name: str, cell: Cell) -> bool:
-    """In a comparison, only what ran on both sides does."""
-    return bool(cell.measured) and (name in expected.baseline or not expected.is_comparison)
+def _is_evidence(expected: Expected, name: str, cell: Cell) -> bool:
+    """In a comparison, only what ran on both sides does, and did not just fail on both."""
+    if not (expected.is_comparison and cell.measured):
+        return bool(cell.measured)
+    was = expected.baseline.get(name)
+    return was is not None and not was.verdict == cell.verdict == "broken"
 
 
 def _too_little(
@@ -58,14 +61,14 @@ def _too_little(
 ) -> Iterator[Finding]:
     ran, tested = 0, set()
     for expected, leg in evidence:
-        count = sum(counts_as_evidence(expected, *each) for each in leg.features.items())
+        count = sum(_is_evidence(expected, *each) for each in leg.features.items())
         ran += count
         if count or leg.status != "ran":
             tested.add(leg.group)
     # A leg that was cut short has a finding of its own, with the cause.
     if ran < at_least and not any(leg.status == "incomplete" for _, leg in evidence):
         if any(expected.is_comparison for expected, _ in evidence):
-            text = "no check or test has a verdict on both sides"
+            text = "no check or test has a verdict on both sides, other than a failure on both"
         elif any(leg.features for _, leg in evidence):
             text = f"only {ran} ran, and {at_least} must" if ran else "nothing ran"
         else:

@@ -33,7 +33,9 @@ def upgrade(shop, *arguments, **options):
     return ran, {each["feature"]: (each["kind"], each["fails"]) for each in found["features"]}
 
 
-@pytest.mark.parametrize("line", ["pytestmark = pytest.mark.skip", "import absent"])
+@pytest.mark.parametrize(
+    "line", ["pytestmark = pytest.mark.skip", "import absent", "def setup_function(): 1 / 0"]
+)
 def test_a_comparison_of_nothing_exits_3(shop, line):
     shop.replace("checks/test_lib.py", "import pytest\n", f"import pytest\n{line}\n")
     ran, _ = upgrade(shop)
@@ -84,3 +86,21 @@ def test_a_test_that_fails_only_after_another_is_a_regression(shop):
 def _one_core():
 
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+
+
+def test_bisect_judges_the_checks_that_ran(shop):
+    skip = "@pytest.mark.parametrize('n', [1, pytest.param(2, marks=pytest.mark.skip)])\n"
+    check = "@pytest.mark.feature('lib.two')\ndef test_two(n): assert lib.scale(1) == 2\n"
+    shop.write("checks/test_two.py", f"import lib, pytest\n{skip}{check}")
+    span = ["--package", "pinmatrix-lib", "--from", "1.5", "--to", "2.0"]
+    ran = shop.cli("bisect", "lib.two", "--group", "other", *span)
+    assert "pinmatrix-lib 2.0: supported → broken" in ran.out
+
+
+def test_apply_leaves_a_range_that_the_groups_share(shop):
+    own = '[project]\nname = "app"\nversion = "1"\ndependencies = ["pinmatrix-lib>=1"]\n'
+    shop.write("pyproject.toml", own + shop.read("pyproject.toml"))
+    shop.cli("lock")
+    assert shop.cli("upgrade", "other", "pinmatrix-lib==1.3", "--apply").code == 0
+    assert shop.read("pyproject.toml").startswith(own)
+    assert 'other = ["pinmatrix-lib==1.3"]' in shop.read("pyproject.toml")

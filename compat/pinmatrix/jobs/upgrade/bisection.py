@@ -180,4 +180,4 @@ class Trials:
                 message = f"no check or test is `{self.feature}` with {self.package} {version}"
                 raise PinmatrixError(message)
             return Release(version, "not-run", legs[0].reason or "")
-        return Release(version, cell.verdict, cell.detail, cell.value, cell.tolerance)
+        return Release(version, cell.measured or "not-run", cell.detail, cell.value, cell.tolerance)

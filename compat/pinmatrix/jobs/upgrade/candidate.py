@@ -56,9 +56,12 @@ def bump(
     search = _Search(project, lock, exact, torch_follows)
     found = search.solve()
     rewritten: dict[str, str] = {}
+    fixed = {pin.name for pin in _tested(lock) if _is_exact(pin)}
 
     def rewrite(pin: Requirement) -> Requirement:
         version, request = found.packages.get(pin.name, ""), asked.get(pin.name)
+        if pin.name in fixed and not _is_exact(pin) and _admits(pin, version):
+            return pin  # Such as the project's own range, which other groups share.
         if request and (request.specifier or request.url):
             new = _like(pin, request)
         elif (request or pin.name in search.why) and not _admits(pin, version):

@@ -9,7 +9,7 @@ from pinmatrix.formats.comparisons import FeatureChange, FeatureKind, Gap
 from pinmatrix.formats.verdict_files import Verdicts
 from pinmatrix_suite.judge import compare
 from pinmatrix_suite.judge.findings import Exit, Finding, FindingKind
-from pinmatrix_suite.judge.rules import Expected, counts_as_evidence, judge
+from pinmatrix_suite.judge.rules import Expected, judge
 from pinmatrix_suite.protocol.cells import Cell, Leg
 from pinmatrix_suite.protocol.events import Hardware
 from pinmatrix_suite.protocol.job import matches
@@ -63,7 +63,7 @@ class FeatureDiff:
             (name, old.features[name], cell)
             for old, new, expected in self.pairs
             for name, cell in new.features.items()
-            if counts_as_evidence(expected, name, cell)
+            if cell.measured and name in expected.baseline
         ]
 
     def changes(self) -> list[FeatureChange]:

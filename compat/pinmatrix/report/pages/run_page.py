@@ -10,7 +10,7 @@ from pinmatrix.report import table, text
 from pinmatrix_suite.judge.compare import listed
 from pinmatrix_suite.judge.findings import Finding
 from pinmatrix_suite.protocol.cells import Cell, Leg
-from pinmatrix_suite.protocol.events import MACHINE_NEEDS
+from pinmatrix_suite.protocol.events import MACHINE_NEEDS, SKIPPED
 
 _MOST_FINDINGS = 100
 _MOST_WITH_LOGS = 10
@@ -61,6 +61,8 @@ def _scope(result: RunResult) -> str:
         needs = listed(sorted(set(filter(None, lacking.values()))), 2)
         names = text.joined(listed(sorted(lacking), 3), needs and f"({needs})", by=" ")
         limits.append(f"not run for a need of the machine: {names}")
+    if skipped := sum(cell.cause == SKIPPED for leg in ran for cell in leg.features.values()):
+        limits.append(f"{skipped} skipped")
     if others := result.selection.left_out:
         limits.append(f"not asked for: {listed(others, 3)}")
     if chosen := result.selection.hardware:
