@@ -1,6 +1,6 @@
 """The types that Workspace returns. Their fields are the keys of each command's JSON."""
 
-from pinmatrix.formats import comparisons, listings, parity_results, reports, runs, scans
+from pinmatrix.formats import comparisons, listings, parity_results, runs, scans
 
 AcceptResult = listings.AcceptResult
 BisectResult = comparisons.BisectResult
@@ -11,7 +11,7 @@ InitResult = listings.InitResult
 LanesResult = listings.LanesResult
 LockResult = listings.LockResult
 ParityResult = parity_results.ParityResult
-ReportResult = reports.ReportResult
+ReportResult = runs.ReportResult
 RunResult = runs.RunResult
 ScanResult = scans.ScanResult
 UpgradeResult = comparisons.UpgradeResult

@@ -9,7 +9,7 @@ import math
 import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from pinmatrix.base.errors import PinmatrixError, shown
 from pinmatrix_suite.protocol.events import Hardware
@@ -67,13 +67,9 @@ class Workspace:
         return lock.lock(self._project(), _names(groups), check, packages, self._listener)
 
     def export(
-        self,
-        group: str,
-        *,
-        format: Literal["constraints", "pylock"] | None = None,
-        output: StrPath | None = None,
+        self, group: str, *, format: str | None = None, output: StrPath | None = None
     ) -> str:
-        """A group's lock in a format that other tools read."""
+        """A group's lock for other tools: in the format `constraints` or `pylock`."""
         from pinmatrix.jobs import lock
 
         file = self._file(output) if output else None
@@ -194,8 +190,13 @@ class Workspace:
 
         context = self._context(timeout, needs_project=not python)
         target = job.target_of(context, group, python)
-        overrides = {"npz": npz and str(self._file(npz)), "atol": atol, "rtol": rtol}
-        cases = job.cases_of(context, target, _names(models), provider, dict(dims or {}), overrides)
+        overrides: dict[str, Any] = {
+            "npz": npz and str(self._file(npz)),
+            "atol": atol,
+            "rtol": rtol,
+        }
+        overrides["dims"] = dict(dims or {})
+        cases = job.cases_of(context, target, _names(models), provider, overrides)
         return job.parity(context, target, cases, measure_tf32, allow_missing_provider)
 
     def doctor(

@@ -15,7 +15,7 @@ import pytest
 
 from hosts import servers
 from pinmatrix.base import config, process
-from pinmatrix.hosts import hosts_file, tasks, upload, uv_builds
+from pinmatrix.hosts import hosts_file, remote, tasks, upload
 from pinmatrix.hosts.remote import RemoteHost
 from pinmatrix.pins import lockfile
 from pinmatrix.pins.records import Target
@@ -200,7 +200,7 @@ def test_a_client_of_another_platform_fetches_the_hosts_uv(
 
     capture = process.capture
     monkeypatch.setattr(process, "capture", as_on_a_mac)
-    monkeypatch.setattr(uv_builds, "cache_folder", lambda: tmp_path / "near")
+    monkeypatch.setattr(remote, "cache_folder", lambda: tmp_path / "near")
     file = hosts(lab=[sshd.settings(), {"cache": str(tmp_path / "far")}])
     assert fingerprint(project, file, monkeypatch)["packages"]["pinmatrix-demo"] == "1.0"
     (fetched,) = (tmp_path / "near" / "uv").glob("*-linux-gnu")

@@ -7,8 +7,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from pinmatrix.formats.comparisons import Comparison, FeatureChange, Side, UpgradeResult
-from pinmatrix.formats.reports import ReportResult
-from pinmatrix.formats.runs import RunResult, Selection
+from pinmatrix.formats.runs import ReportResult, RunResult, Selection
 from pinmatrix.report import output
 from pinmatrix_suite.judge import findings
 from pinmatrix_suite.judge.findings import FindingKind, finding, informing

@@ -202,17 +202,17 @@ class Range(Struct):
     value: Any = None
 
 
-class BisectResult(Struct, kw_only=True):
+class BisectResult(Struct):
     """The result of `bisect`. It has `ranges` only if every release was tried."""
 
-    schema_version: int = FORMAT
     feature: str
     group: str
     package: str
-    commit: str | None = None
-    dirty: bool | None = None
-    exit_code: int = 0
     releases: list[str]
     tried: list[Release]
     changes: list[Change]
     ranges: list[Range] = []
+    schema_version: int = FORMAT
+    commit: str | None = None
+    dirty: bool | None = None
+    exit_code: int = 0

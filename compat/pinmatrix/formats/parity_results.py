@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from pinmatrix_suite.protocol.events import Hardware, Problem
 
-SCHEMA_VERSION = 1
+PARITY_VERSION = 1
 
 Status = Literal[
     "OK",
@@ -76,7 +76,7 @@ class CaseResult(Errors, kw_only=True):
 class ParityResult(Struct, kw_only=True):
     """The result of `pinmatrix parity`. `problem` says why a model that was asked for is absent."""
 
-    schema_version: int = SCHEMA_VERSION
+    schema_version: int = PARITY_VERSION
     created: str
     commit: str | None = None
     dirty: bool | None = None

@@ -14,9 +14,8 @@ from msgspec import Raw, Struct, ValidationError, convert
 from pinmatrix.base import files
 from pinmatrix.base.config import Project
 from pinmatrix.base.errors import PinmatrixError, shown
-from pinmatrix.formats import comparisons, parity_results
-from pinmatrix.formats.comparisons import UpgradeResult
-from pinmatrix.formats.parity_results import ParityResult
+from pinmatrix.formats.comparisons import FORMAT, UpgradeResult
+from pinmatrix.formats.parity_results import PARITY_VERSION, ParityResult
 from pinmatrix.formats.runs import RunResult
 from pinmatrix_suite.judge.findings import Exit
 from pinmatrix_suite.protocol.cells import SCHEMA_VERSION
@@ -57,39 +56,31 @@ def kind(path: Path) -> Literal["run", "upgrade", "parity"]:
 
 def read(path: Path) -> RunResult:
     result = files.read_stored(path, RunResult, what="a result of a run", newest=SCHEMA_VERSION)
-    _check_environments(path, (leg.environment for leg in result.legs))
-    _check_codes(path, result.findings)
+    _check(path, result.legs, result.findings)
     return result
 
 
 def read_any(path: Path) -> RunResult | UpgradeResult | ParityResult:
     """The result of `run`, `upgrade`, `diff` or `parity`."""
-    found: UpgradeResult | ParityResult
     if (command := kind(path)) == "run":
         return read(path)
     what = f"a result of {command}"
-    if command == "upgrade":
-        found = files.read_stored(path, UpgradeResult, what=what, newest=comparisons.FORMAT)
-        _check_environments(path, (leg.environment for c in found.comparisons for leg in c.legs))
-        _check_codes(path, (found, *found.comparisons))
-    else:
-        found = files.read_stored(
-            path, ParityResult, what=what, newest=parity_results.SCHEMA_VERSION
-        )
-        _check_environments(path, [found.environment])
-        _check_codes(path, [found])
+    if command == "parity":
+        gate = files.read_stored(path, ParityResult, what=what, newest=PARITY_VERSION)
+        _check(path, [gate], [gate])
+        return gate
+    found = files.read_stored(path, UpgradeResult, what=what, newest=FORMAT)
+    _check(path, (leg for c in found.comparisons for leg in c.legs), (found, *found.comparisons))
     return found
 
 
-def _check_codes(path: Path, parts: Iterable[Any]) -> None:
-    if unknown := {part.exit_code for part in parts} - set(Exit):
+def _check(path: Path, with_environment: Iterable[Any], with_code: Iterable[Any]) -> None:
+    """What the Structs leave open."""
+    if unknown := {part.exit_code for part in with_code} - set(Exit):
         raise PinmatrixError(f"{shown(path)} has the unknown `exit_code` {min(unknown)}")
-
-
-def _check_environments(path: Path, environments: Iterable[dict[str, Any]]) -> None:
     try:
-        for environment in environments:
-            convert(environment, _Environment)
+        for part in with_environment:
+            convert(part.environment, _Environment)
     except ValidationError as error:
         raise PinmatrixError(f"{shown(path)} has a malformed `environment`: {error}") from None
 

@@ -1,9 +1,11 @@
-"""The result of a run. Its legs and findings are shared with the suite, which defines them."""
+"""The results of `run` and `report`. The suite defines their legs and findings."""
 
 from datetime import UTC, datetime
 
 from msgspec import Struct, field
 
+from pinmatrix.formats.comparisons import UpgradeResult
+from pinmatrix.formats.parity_results import ParityResult
 from pinmatrix_suite.judge.findings import Finding
 from pinmatrix_suite.protocol.cells import SCHEMA_VERSION, Leg
 from pinmatrix_suite.protocol.events import Hardware
@@ -36,3 +38,12 @@ class RunResult(Struct, kw_only=True):
     exit_code: int | None = None
     findings: list[Finding] = []
     legs: list[Leg]
+
+
+class ReportResult(Struct, kw_only=True):
+    """`run` holds the merged legs of all the runs, and is None if no file is the result of one."""
+
+    exit_code: int = 0
+    run: RunResult | None = None
+    upgrades: list[UpgradeResult] = []
+    parities: list[ParityResult] = []

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from pinmatrix.base.errors import PinmatrixError
-from pinmatrix.hosts import bundle, retry, uv_builds
+from pinmatrix.hosts import bundle, remote, retry
 from pinmatrix.hosts.local import Host
 from pinmatrix.hosts.masking import Mask
 from pinmatrix_suite.protocol import events
@@ -181,7 +181,7 @@ class Link:
 
     def _supply_uv(self, build: str) -> None:
         try:
-            self.outbox.put(self._frames(uv_builds.for_target(build, self.root)))
+            self.outbox.put(self._frames(remote.uv_for(build, self.root)))
         except (PinmatrixError, OSError) as error:
             self.inbox.put({"event": "stage", "text": str(error)})
             self.outbox.put([_END_OF_FILE])

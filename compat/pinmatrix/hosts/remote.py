@@ -5,16 +5,21 @@ import os
 import re
 import shlex
 import subprocess
+import sys
+import tempfile
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from pinmatrix.base import process
-from pinmatrix.base.files import cache_folder
+from pinmatrix.base.errors import PinmatrixError
+from pinmatrix.base.files import cache_folder, locked
 from pinmatrix.hosts import bundle
 from pinmatrix.hosts.hosts_file import HostSettings
 from pinmatrix.hosts.local import Host
+from pinmatrix_suite.judge.findings import Exit
+from pinmatrix_suite.protocol.uv_output import redacted, summary
 
 # `srun` hands its variables to the job. These find the programs and the cluster.
 _FOR_SRUN = re.compile(r"PATH|LD_LIBRARY_PATH|HOME|USER|LOGNAME|SHELL|LANG|(LC|SLURM|SRUN)_\w+")
@@ -91,3 +96,27 @@ class RemoteHost(Host):
             r"^ssh: |Connection (closed|reset|timed out)": f"check that {by_hand} works",
         }
         return next((hint for sign, hint in hints.items() if re.search(sign, said, re.M)), "")
+
+
+def uv_for(target: str, root: Path) -> Path:
+    """The uv that runs on a host. `target` is as uv names it: aarch64-unknown-linux-gnu."""
+    if target in process.capture([process.uv(), "--version"]).stdout:
+        return Path(process.uv())
+    kept = cache_folder() / "uv" / f"{version('uv')}-{target}"
+    with locked(Path(f"{kept}.lock")):
+        if not kept.exists():
+            _fetch_uv(target, root, kept)
+    return kept
+
+
+def _fetch_uv(target: str, root: Path, kept: Path) -> None:
+    """From the package index, as the project's and the user's settings name it."""
+    with tempfile.TemporaryDirectory(dir=kept.parent) as scratch:
+        command = [process.uv(), "pip", "install", "--color=never", "--no-progress", "--no-deps"]
+        command += ["--only-binary=:all:", f"--python-platform={target}", f"--target={scratch}"]
+        command += [f"--python={sys.executable}", "--link-mode=copy", f"uv=={version('uv')}"]
+        done = process.capture(command, cwd=root)
+        if done.returncode:
+            message = f"cannot fetch uv for {target}: {summary(redacted(done.stderr))}"
+            raise PinmatrixError(message, code=Exit.NO_EVIDENCE)
+        next(file for file in Path(scratch).glob("*/uv") if file.is_file()).replace(kept)

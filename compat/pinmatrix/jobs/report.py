@@ -1,5 +1,6 @@
 """Merges result files, and judges them together."""
 
+import dataclasses
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -8,20 +9,12 @@ from msgspec.structs import replace
 from pinmatrix.base.errors import PinmatrixError
 from pinmatrix.formats import result_files
 from pinmatrix.formats.comparisons import UpgradeResult
-from pinmatrix.formats.reports import ReportResult
-from pinmatrix.formats.runs import RunResult
+from pinmatrix.formats.runs import ReportResult, RunResult
 from pinmatrix.hosts import bundle
 from pinmatrix.jobs.context import Context
 from pinmatrix.jobs.parity import job as parity
 from pinmatrix.legs import merge
-from pinmatrix_suite.judge.findings import (
-    Finding,
-    exit_code,
-    finding,
-    gravest,
-    gravest_first,
-    informing,
-)
+from pinmatrix_suite.judge.findings import Finding, exit_code, finding, gravest, gravest_first
 
 _ON_A_LEG = ("no evidence", "not checked")
 _NEED_A_BASELINE = ("nothing accepted", "new")
@@ -69,7 +62,7 @@ def _merged(context: Context, runs: list[RunResult], partial: bool) -> RunResult
         found = finding(
             "no evidence", text, hint="" if partial else "run on one, or pass --partial"
         )
-        gaps.append(informing(found) if partial else found)
+        gaps.append(dataclasses.replace(found, exit_code=0) if partial else found)
     judged = expectations.judged(merged, gaps)
     if context.project.is_configured or all(each.exit_code is None for each in runs):
         return judged

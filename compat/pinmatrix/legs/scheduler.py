@@ -4,18 +4,24 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from glob import escape
 from pathlib import Path
 
 from pinmatrix.base.errors import PinmatrixError, shown
-from pinmatrix.formats.runs import RunResult, now
+from pinmatrix.formats.runs import RunResult, Selection, now
 from pinmatrix.hosts import bundle
 from pinmatrix.hosts.routing import Fleet
+from pinmatrix.legs import merge
 from pinmatrix.legs.attempts import Attempts
 from pinmatrix.legs.plan import PlannedLeg, Planner
 from pinmatrix.pins import groups, indexes
 from pinmatrix.pins.records import Target
+from pinmatrix_suite.judge.findings import Exit, Finding
 from pinmatrix_suite.protocol.cells import Leg
 from pinmatrix_suite.protocol.events import Check, Listener
+
+# More changes than this are no accident, and running them again would double a long wait.
+_MOST_CELLS = 200
 
 
 @dataclass(frozen=True)
@@ -100,3 +106,26 @@ def _append_failures(log: Path, leg: Leg) -> None:
     ]
     with log.open("a", encoding="utf-8", errors="replace") as file:
         file.writelines(f"\n=== {title}\n{text}\n" for title, text in entries)
+
+
+def recheck(
+    legs: list[Leg], findings: list[Finding], scheduler: Scheduler, targets: Sequence[Target]
+) -> None:
+    """Runs each cell that changed once more, and marks the flaky ones. Judge the legs again."""
+    features = {(leg.group, leg.hardware): leg.features for leg in legs}
+    changed = [each for each in findings if each.exit_code == Exit.FAILED and each.triage == "new"]
+    for hardware in ("cpu", "cuda"):
+        cells = {(str(f.group), str(f.feature)) for f in changed if f.hardware == hardware}
+        cells = {(group, name) for group, name in cells if name in features[group, hardware]}
+        if not 0 < len(cells) <= _MOST_CELLS:
+            continue
+        names = {name if "*" not in name else escape(name) for _, name in cells}
+        selection = Selection(hardware=hardware, features=tuple(sorted(names)))
+        again = scheduler.apart("again", "again {}".format)
+        again = replace(again, planner=replace(again.planner, selection=selection))
+        groups = {group for group, _ in cells}
+        for leg in again.run([target for target in targets if target.name in groups]).legs:
+            first = features[leg.group, leg.hardware]
+            for name, cell in leg.features.items():
+                if (leg.group, name) in cells:
+                    first[name] = merge.observed_twice(first[name], cell)

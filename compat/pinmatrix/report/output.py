@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from pinmatrix.formats.comparisons import UpgradeResult
-from pinmatrix.formats.reports import ReportResult
+from pinmatrix.formats.runs import ReportResult
 from pinmatrix.report import annotations, junit, markdown, pages, terminal
 
 if TYPE_CHECKING:

@@ -99,17 +99,11 @@ def _listing(context: Context, settings: LaneSettings) -> LanesResult:
         for hardware in sorted(kinds):
             runner = settings.gpu_runner if hardware == "cuda" else settings.cpu_runner
             name = f"{target.name}-{hardware}"
-            lane = Lane(
-                name=name,
-                group=target.name,
-                hardware=hardware,
-                runner=list(runner) or None,
-                python=target.lock.group.python if target.lock else None,
-                lock=lockfile.path(project, target.name).relative_to(project.root).as_posix(),
-                command=["bash", SCRIPT, "lane", target.name, hardware],
-                result=f".pinmatrix/results/{name}.json",
-            )
-            lanes.append(lane)
+            python = target.lock.group.python if target.lock else None
+            lock = lockfile.path(project, target.name).relative_to(project.root).as_posix()
+            step = ["bash", SCRIPT, "lane", target.name, hardware]
+            file, labels = f".pinmatrix/results/{name}.json", list(runner) or None
+            lanes.append(Lane(name, target.name, hardware, labels, python, lock, step, file))
     return LanesResult(lanes=lanes, merge=["bash", SCRIPT, "merge"])
 
 

@@ -3,7 +3,6 @@
 import math
 import os
 import re
-from collections.abc import Mapping, Sequence
 from contextlib import closing
 from typing import Any
 
@@ -46,18 +45,14 @@ def target_of(context: Context, group: str | None, python: str | os.PathLike[str
 
 
 def cases_of(
-    context: Context,
-    target: Target,
-    models: Sequence[str],
-    provider: str,
-    dims: Mapping[str, int],
-    overrides: Mapping[str, Any],
+    context: Context, target: Target, models: list[str], provider: str, overrides: dict[str, Any]
 ) -> list[Case]:
     """With no `models`, the configured ones. `overrides` are settings of each, unless None."""
     if not re.fullmatch(r"\w+", provider):
         message = f"`{provider}` is not one provider's name, such as {parity_settings.CUDA}"
         raise PinmatrixError(message)
     given = {key: value for key, value in overrides.items() if value is not None}
+    dims = given.pop("dims")
     for key in ("atol", "rtol"):
         if not 0 <= given.get(key, 0) < math.inf:
             raise PinmatrixError(f"`{key}` must be a number from 0 up, not {given[key]}")
@@ -69,7 +64,7 @@ def cases_of(
         raise PinmatrixError(f"there is no model to check on {target.name}", hint=hint)
     found = []
     for name, model in cases.chosen(project.root, context.folder, settings, words):
-        model = msgspec.structs.replace(model, dims={**model.dims, **dims}, **given)
+        model = msgspec.structs.replace(model, dims=model.dims | dims, **given)
         found.append(cases.of(project.root, settings, name, model, provider))
     return found
 
@@ -86,16 +81,9 @@ def parity(
     }
     files = tuple(file for case in wanted for file in case.files())
     task = tasks.Task(target, "pinmatrix_suite.tasks.parity", arguments, files)
-    result = ParityResult(
-        created=now(),
-        group=target.name,
-        hardware=hardware,
-        host=host.name,
-        environment={},
-        problem=None,
-        exit_code=0,
-        cases=[],
-    )
+    about = {"created": now(), "group": target.name, "hardware": hardware, "host": host.name}
+    empty: dict[str, Any] = {"environment": {}, "problem": None, "exit_code": 0, "cases": []}
+    result = msgspec.convert(about | empty, ParityResult)
     result.commit, result.dirty = commit_of(context.project.root)
     events = tasks.stream(task, context.project.root, host)
     with context.fleet.first_free([host], hardware), closing(events):

@@ -15,7 +15,7 @@ from pinmatrix.hosts import bundle
 from pinmatrix.jobs.context import Context
 from pinmatrix.jobs.run.expectations import Expectations
 from pinmatrix.jobs.run.reuse import Reuse
-from pinmatrix.legs.recheck import recheck
+from pinmatrix.legs.scheduler import recheck
 from pinmatrix.pins.records import Target
 from pinmatrix_suite.judge.findings import Exit
 from pinmatrix_suite.protocol.cells import Leg

@@ -3,7 +3,7 @@
 import gc
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -21,7 +21,7 @@ from pinmatrix_suite.judge.findings import Exit, exit_code
 from pinmatrix_suite.judge.rules import Expected, judge
 from pinmatrix_suite.protocol.cells import Cell, Leg
 from pinmatrix_suite.protocol.commit import commit_of
-from pinmatrix_suite.protocol.events import Event, Problem
+from pinmatrix_suite.protocol.events import Listener, Problem
 
 # An import or a call is followed on Python's own stack, at some ten frames each.
 _STACK = 6000
@@ -36,12 +36,7 @@ class ScanSettings(Settings, frozen=True):
 
 
 def scan_groups(
-    project: Project,
-    paths: Sequence[Path],
-    groups: Sequence[str],
-    strict: bool,
-    refresh: bool,
-    listener: Callable[[str, Event], None],
+    project: Project, paths: list[Path], groups: list[str], strict: bool, anew: bool, tell: Listener
 ) -> ScanResult:
     """A snapshot that is missing or stale is taken first."""
     if not files_of(project, paths):
@@ -51,10 +46,10 @@ def scan_groups(
     locks = {name: lockfile.load(project, name) for name in project.group_names(groups)}
     snapshots = {}
     for name, lock in locks.items():
-        if refresh or not (snapshot := snapshotting.stored(project, lock)):
-            snapshot = snapshotting.renew(project, lock, partial(listener, name))
+        if anew or not (snapshot := snapshotting.stored(project, lock)):
+            snapshot = snapshotting.renew(project, lock, partial(tell, name))
             text = f"{name}: {shown(snapshotting.path(project, name))} written; commit it"
-            listener(name, {"event": "notice", "text": text})
+            tell(name, {"event": "notice", "text": text})
         snapshots[name] = snapshot
     result = scan(project, snapshots, paths, strict=strict)
     result.commit, result.dirty = commit

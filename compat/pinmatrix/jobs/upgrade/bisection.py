@@ -46,18 +46,12 @@ def bisect(
     # Each release is a cell, and its verdict is an answer, whichever it is.
     cells = {each.version: Cell(each.verdict, each.detail) for each in tried}
     leg = Leg(group=target.name, hardware="cpu", environment={}, features=cells)
-    return BisectResult(
-        feature=feature,
-        group=target.name,
-        package=package,
-        commit=commit,
-        dirty=dirty,
-        exit_code=exit_code(judge([(Expected(), leg)], at_least=2)),
-        releases=versions,
-        tried=tried,
-        changes=list(changes(versions, tried)),
-        ranges=ranges(tried) if len(tried) == len(versions) else [],
-    )
+    result = BisectResult(feature, target.name, package, versions, tried, [])
+    result.changes += changes(versions, tried)
+    result.ranges = ranges(tried) if len(tried) == len(versions) else []
+    result.commit, result.dirty = commit, dirty
+    result.exit_code = exit_code(judge([(Expected(), leg)], at_least=2))
+    return result
 
 
 def _versions(project: Project, lock: Lock, package: str, span: tuple[str, str]) -> list[str]:

@@ -53,13 +53,11 @@ class Evidence:
         self.project = sides.scheduler.planner.project
         self.selection = sides.scheduler.planner.selection
         self.waivers = self.project.section("upgrade", schema_diff.UpgradeSettings).waivers
-        self.pins = before, after = question.before, question.after
+        self.pins = pins = before, after = question.before, question.after
         self.legs: list[list[Leg]] = [[], []]
         self.snapshots: list[Snapshot] = []
         self.scan: ScanResult | None = None
-        self.facts: list[dict[str, Any]] = [
-            {"python_floor": side.lock.python_floor} for side in self.pins
-        ]
+        self.facts: list[dict[str, Any]] = [{"python_floor": p.lock.python_floor} for p in pins]
         self.found = Comparison(
             group=after.lock.group.name,
             before=_side(before),
@@ -69,7 +67,6 @@ class Evidence:
         )
 
     def gather(self) -> Comparison:
-        findings = []
         if not self.question.is_idle:
             self._features()
             problems = {p.kind for legs in self.legs for leg in legs for p in leg.problems}
@@ -79,10 +76,9 @@ class Evidence:
                 self._api()
                 self._numerics()
             self.found.platform = list(package_diff.platform(*self.facts))
-            findings = self._judge()
-        self.found.exit_code = gravest(
-            [exit_code(findings), *(g.exit_code for g in self.found.gaps)]
-        )
+            self.found.exit_code = exit_code(self._judge())
+        codes = [self.found.exit_code, *(gap.exit_code for gap in self.found.gaps)]
+        self.found.exit_code = gravest(codes)
         return self.found
 
     def _features(self) -> None:
@@ -116,9 +112,9 @@ class Evidence:
                 schema_diff.waive(found.schemas, self.waivers, date.today())
 
     def _snapshot(self, pins: Pins, on_event: Emit) -> Snapshot:
-        return snapshotting.stored(self.project, pins.lock) or snapshotting.take(
-            pins.lock, self.project.root, on_event, self.sides.scheduler.fleet.local
-        )
+        lock, host = pins.lock, self.sides.scheduler.fleet.local
+        stored = snapshotting.stored(self.project, lock)
+        return stored or snapshotting.take(lock, self.project.root, on_event, host)
 
     def _numerics(self) -> None:
         found = self.found

@@ -1,17 +1,22 @@
-"""Compares pins with others: a candidate's, a git revision's or another group's."""
+"""Compares pins with a candidate's, a git revision's or another group's, and applies them."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
+from pinmatrix.base import files
 from pinmatrix.base.config import Project
 from pinmatrix.base.errors import PinmatrixError, shown
+from pinmatrix.formats import verdict_files
 from pinmatrix.formats.comparisons import UpgradeResult
 from pinmatrix.formats.runs import now
+from pinmatrix.jobs import accept, snapshotting
 from pinmatrix.jobs.context import Context
-from pinmatrix.jobs.upgrade import apply, candidate, rewrite, since
+from pinmatrix.jobs.upgrade import candidate, journal, rewrite, since
 from pinmatrix.jobs.upgrade.candidate import Candidate
 from pinmatrix.jobs.upgrade.evidence import Evidence, Question
 from pinmatrix.jobs.upgrade.sides import Pins, Sides
-from pinmatrix_suite.judge.findings import gravest
+from pinmatrix.pins import lockfile
+from pinmatrix_suite.judge.findings import Exit, gravest
 from pinmatrix_suite.protocol.commit import commit_of
 
 
@@ -90,7 +95,7 @@ def _apply(project: Project, gathered: list[Evidence], result: UpgradeResult) ->
     try:
         if result.exit_code:
             raise PinmatrixError("a group could not be locked")
-        changed = apply.apply(project, gathered)
+        changed = _write(project, gathered)
     except PinmatrixError as error:
         result.notes.append(f"Nothing was applied: {error}.")
         result.exit_code = gravest([result.exit_code, error.code])
@@ -98,3 +103,47 @@ def _apply(project: Project, gathered: list[Evidence], result: UpgradeResult) ->
     result.notes.append(f"Applied: {', '.join(map(shown, changed)) or 'no file had to change'}.")
     if project.file in changed and (project.root / "uv.lock").exists():
         result.notes.append("uv.lock is not pinmatrix's to change: run `uv lock`.")
+
+
+def _write(project: Project, gathered: Sequence[Evidence]) -> list[Path]:
+    """Returns the files that changed. A regression is applied, and accepted; a lack is not."""
+    contents: dict[Path, bytes] = {}
+    for evidence in gathered:
+        contents |= _stored_files(project, evidence)
+    # Worked out again: the runs take minutes, and the files may have been edited meanwhile.
+    contents |= rewrite.edited_files(project, [each.question.candidate for each in gathered])
+    changed = {
+        path: content
+        for path, content in sorted(contents.items())
+        if not path.is_file() or files.read_bytes(path) != content
+    }
+    journal.write_all(project.root, changed)
+    for evidence in gathered:
+        evidence.found.applied = True
+    return list(changed)
+
+
+def _stored_files(project: Project, evidence: Evidence) -> dict[Path, bytes]:
+    lock = evidence.question.after.lock
+    name = lock.group.name
+    contents = {lockfile.path(project, name): lockfile.render(lock).encode()}
+    if evidence.question.is_idle:
+        return contents
+    _demand_evidence(evidence)
+    taken = evidence.snapshots
+    snapshot = taken[1] if taken else snapshotting.take(lock, project.root)
+    contents[snapshotting.path(project, name)] = snapshotting.render(snapshot)
+    verdicts = verdict_files.read(project, name)
+    legs, features = evidence.legs[1], evidence.selection.features
+    if legs and accept.update(verdicts, legs, project, features, forget=False).changes:
+        contents[verdict_files.path(project, name)] = verdict_files.render(verdicts).encode()
+    return contents
+
+
+def _demand_evidence(evidence: Evidence) -> None:
+    """The old pins need not have run: that they no longer do is a reason to leave them."""
+    found = evidence.found
+    old_legs = {leg.name for leg in found.legs if leg.group == found.before.name}
+    lacking = [gap.what for gap in found.gaps if gap.exit_code and gap.what not in old_legs]
+    if lacking:
+        raise PinmatrixError(f"evidence is missing for {', '.join(lacking)}", code=Exit.NO_EVIDENCE)

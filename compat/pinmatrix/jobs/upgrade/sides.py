@@ -8,8 +8,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from pinmatrix.hosts import tasks
-from pinmatrix.legs.recheck import recheck
-from pinmatrix.legs.scheduler import Scheduler
+from pinmatrix.legs.scheduler import Scheduler, recheck
 from pinmatrix.pins.records import Lock, Target
 from pinmatrix_suite.judge.findings import Finding
 from pinmatrix_suite.protocol.cells import Leg
@@ -69,10 +68,8 @@ class Sides:
         """Does the job for each side at once."""
 
         def timed(pins: Pins) -> T:
-            tell, started = (
-                partial(self.scheduler.listener, f"{pins.name} {what}"),
-                time.monotonic(),
-            )
+            tell = partial(self.scheduler.listener, f"{pins.name} {what}")
+            started = time.monotonic()
             answer = job(pins, tell)
             tell({"event": "done", "seconds": round(time.monotonic() - started, 1)})
             return answer

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from pinmatrix.formats import comparisons, listings, parity_results, runs, scans
-from pinmatrix.formats.reports import ReportResult
+from pinmatrix.formats.runs import ReportResult
 from pinmatrix.report import text
 from pinmatrix.report.document import Headline, Section
 from pinmatrix.report.pages import listings_page, parity_page, run_page, scan_page, upgrade_page
