@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from pinmatrix.jobs.context import Context
 
 StrPath = str | os.PathLike[str]
+Program = StrPath | None
 Names = str | Sequence[str]
 Paths = StrPath | Sequence[StrPath]
 
@@ -81,7 +82,7 @@ class Workspace:
         *,
         features: Names = (),
         hardware: Hardware | None = None,
-        python: StrPath | None = None,
+        python: Program = None,
         workers: int | None = None,
         timeout: float = DEFAULT_TIMEOUT,
         require_accepted: bool = False,
@@ -175,7 +176,7 @@ class Workspace:
         models: Paths = (),
         *,
         group: str | None = None,
-        python: StrPath | None = None,
+        python: Program = None,
         provider: str = "CUDAExecutionProvider",
         dims: Mapping[str, int] | None = None,
         npz: StrPath | None = None,
@@ -200,11 +201,7 @@ class Workspace:
         return job.parity(context, target, cases, measure_tf32, allow_missing_provider)
 
     def doctor(
-        self,
-        group: str | None = None,
-        *,
-        python: StrPath | None = None,
-        timeout: float = DEFAULT_TIMEOUT,
+        self, group: str | None = None, *, python: Program = None, timeout: float = DEFAULT_TIMEOUT
     ) -> results.DoctorResult:
         """Says why a library does not load, in a group or in an interpreter."""
         from pinmatrix.jobs import doctor

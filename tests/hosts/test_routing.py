@@ -9,8 +9,8 @@ from hosts import servers
 from hosts.stalling import stalled
 from pinmatrix.base import config
 from pinmatrix.hosts import machines
-from pinmatrix.hosts.cuda_builds import Build
 from pinmatrix.hosts.local import LocalHost
+from pinmatrix.hosts.machines import Build
 from pinmatrix.pins import lockfile
 from pinmatrix_suite.agent.slurm import Options
 from pinmatrix_suite.protocol.events import Gpu, Need

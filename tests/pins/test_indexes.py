@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from pinmatrix.base import process
-from pinmatrix_suite.protocol.uv_output import redacted
+from pinmatrix_suite.protocol.uv_io import redacted
 
 SECRET = "hunter2-secret"
 SOURCED = """

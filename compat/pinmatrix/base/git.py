@@ -8,7 +8,7 @@ from pathlib import Path
 from pinmatrix.base import process
 from pinmatrix.base.errors import PinmatrixError
 from pinmatrix_suite.protocol.scratch import scratch_folder
-from pinmatrix_suite.protocol.uv_output import redacted
+from pinmatrix_suite.protocol.uv_io import redacted
 
 # Unless git tracks them, these count as ignored even where no .gitignore says so.
 _SECRETS = (".env", ".env.*", ".envrc", ".netrc", ".pypirc", ".ssh/")

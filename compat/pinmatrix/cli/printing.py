@@ -7,6 +7,7 @@ from typing import Any
 
 from pinmatrix.base import config, files
 from pinmatrix.base.errors import PinmatrixError, shown
+from pinmatrix.formats import result_files
 from pinmatrix.report import output
 
 
@@ -34,8 +35,6 @@ def publish(command: str, result: Any, options: dict[str, Any]) -> None:
 
 
 def _check_room_for_more_than_runs(options: dict[str, Any]) -> None:
-    from pinmatrix.formats import result_files
-
     option = "--json" if "json" in options else f"--format {options['format']}"
     for path in options["files"] if option.endswith(("json", "junit")) else ():
         if (kind := result_files.kind(path)) != "run":

@@ -178,7 +178,7 @@ class Release(Struct):
     companions: dict[str, str] = {}
 
 
-class Change(Struct, kw_only=True):
+class Change(Struct):
     """`version` is the first release seen to differ from `previous`.
 
     The change may have come with any of `untested`, which lie between them and could not be tried.

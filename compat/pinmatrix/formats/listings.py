@@ -133,7 +133,7 @@ class LegFit(Struct):
     reason: str | None
 
 
-class HostEntry(Struct, kw_only=True):
+class HostEntry(Struct):
     """`reason` says why the host cannot be reached, or why no GPU is listed.
 
     For Slurm, `gpus` are those that one short job saw, and `job_gpus` the most that a job can have.
@@ -143,11 +143,11 @@ class HostEntry(Struct, kw_only=True):
     reachable: bool
     reason: str | None
     hint: str | None
-    platform: str | None
-    driver: str | None
-    gpus: list[Gpu]
-    job_gpus: int | None
-    legs: list[LegFit]
+    platform: str | None = None
+    driver: str | None = None
+    gpus: list[Gpu] = []
+    job_gpus: int | None = None
+    legs: list[LegFit] = []
 
 
 class HostsResult(Struct, kw_only=True):

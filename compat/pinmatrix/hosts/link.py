@@ -22,7 +22,7 @@ from pinmatrix.hosts.masking import Mask
 from pinmatrix_suite.protocol import events
 from pinmatrix_suite.protocol.events import Event, Problem, decode, event_of, payload
 from pinmatrix_suite.protocol.job import HEARTBEAT_SECONDS
-from pinmatrix_suite.protocol.uv_output import redacted
+from pinmatrix_suite.protocol.uv_io import redacted
 
 _STOP_SECONDS = 8
 # A login, and Python's start from a network file system, come before the first heartbeat.

@@ -19,7 +19,7 @@ from pinmatrix.hosts import bundle
 from pinmatrix.hosts.hosts_file import HostSettings
 from pinmatrix.hosts.local import Host
 from pinmatrix_suite.judge.findings import Exit
-from pinmatrix_suite.protocol.uv_output import redacted, summary
+from pinmatrix_suite.protocol.uv_io import redacted, summary
 
 # `srun` hands its variables to the job. These find the programs and the cluster.
 _FOR_SRUN = re.compile(r"PATH|LD_LIBRARY_PATH|HOME|USER|LOGNAME|SHELL|LANG|(LC|SLURM|SRUN)_\w+")

@@ -11,9 +11,8 @@ from pathlib import Path
 
 from pinmatrix.base.errors import PinmatrixError
 from pinmatrix.hosts import machines
-from pinmatrix.hosts.cuda_builds import Build
 from pinmatrix.hosts.local import Host, LocalHost
-from pinmatrix.hosts.machines import Fit, Machine
+from pinmatrix.hosts.machines import Build, Fit, Machine
 from pinmatrix.hosts.remote import RemoteHost
 from pinmatrix.pins.records import Target
 from pinmatrix_suite.judge.findings import Exit

@@ -8,9 +8,8 @@ from msgspec import structs
 from pinmatrix.base.errors import PinmatrixError
 from pinmatrix.formats.listings import HostEntry, HostsResult, LegFit
 from pinmatrix.hosts import machines
-from pinmatrix.hosts.cuda_builds import Build
 from pinmatrix.hosts.local import Host
-from pinmatrix.hosts.machines import Machine
+from pinmatrix.hosts.machines import Build, Machine
 from pinmatrix.hosts.remote import RemoteHost
 from pinmatrix.jobs.context import Context
 from pinmatrix.legs.plan import PlannedLeg
@@ -54,18 +53,11 @@ def _with_cards(host: Host, machine: Machine, root: Path) -> Machine:
 
 
 def _entry(host: Host, machine: Machine, legs: list[PlannedLeg]) -> HostEntry:
-    problem = machine.problem
-    return HostEntry(
-        name=host.name,
-        reachable=problem is None,
-        reason=(problem.text if problem else machine.why_none) or None,
-        hint=(problem and problem.hint) or None,
-        platform=machine.platform,
-        driver=machine.driver,
-        gpus=machine.gpus,
-        job_gpus=machine.job_gpus,
-        legs=[] if problem else [_fit(host, machine, leg) for leg in legs],
-    )
+    if problem := machine.problem:
+        return HostEntry(host.name, False, problem.text, problem.hint or None)
+    fits = [_fit(host, machine, leg) for leg in legs]
+    has = machine.platform, machine.driver, machine.gpus, machine.job_gpus
+    return HostEntry(host.name, True, machine.why_none or None, None, *has, fits)
 
 
 def _fit(host: Host, machine: Machine, leg: PlannedLeg) -> LegFit:

@@ -26,11 +26,7 @@ def lock(
     for name in names:
         path = lockfile.path(project, name).relative_to(project.root).as_posix()
         try:
-            if check:
-                entry = _entry(lockfile.load(project, name), path, "current")
-            else:
-                found, state = _settle(project, name, upgrade, listener)
-                entry = _entry(found, path, state)
+            entry = _entry(path, *_settle(project, name, check, upgrade, listener))
         except PinmatrixError as error:
             result.exit_code = gravest([result.exit_code, error.code])
             entry = Locked(name, path, "failed", error=str(error), hint=error.hint)
@@ -49,18 +45,16 @@ def export(
     if real in [project.file, *(lockfile.path(project, n) for n in project.settings.groups)]:
         raise PinmatrixError(f"the export would replace {shown(real)}", hint="name another file")
     form = form or ("pylock" if real.suffix == ".toml" else "constraints")
-    if form == "pylock":
-        text = export.pylock(project, found, real.parent)
-    elif form == "constraints":
-        text = export.constraints(found)
-    else:
+    if form not in ("constraints", "pylock"):
         raise PinmatrixError(f"there is no format `{form}`", hint="choose constraints or pylock")
+    is_plain = form == "constraints"
+    text = export.constraints(found) if is_plain else export.pylock(project, found, real.parent)
     if output:
         files.write(output, text)
     return text
 
 
-def _entry(found: Lock, path: str, state: State) -> Locked:
+def _entry(path: str, found: Lock, state: State) -> Locked:
     group = found.group
     warnings = [f"the lock has {each}" for each in lockfile.unmet(found).values()]
     if not (group.pins or group.unnamed):
@@ -84,8 +78,10 @@ def _check_packages(project: Project, names: list[str], packages: list[str]) -> 
 
 
 def _settle(
-    project: Project, name: str, upgrade: bool | list[str], listener: Listener
+    project: Project, name: str, check: bool, upgrade: bool | list[str], listener: Listener
 ) -> tuple[Lock, State]:
+    if check:
+        return lockfile.load(project, name), "current"
     group, file = groups.read(project, name), lockfile.path(project, name)
     previous = files.read_text(file) if file.exists() else ""
     if previous.strip() and not lockfile.is_lock(previous, shown(file)):

@@ -10,9 +10,8 @@ from pathlib import Path
 import msgspec
 
 from pinmatrix.hosts import machines, retry, tasks
-from pinmatrix.hosts.cuda_builds import Build
 from pinmatrix.hosts.local import Host, LocalHost
-from pinmatrix.hosts.machines import Fit, Machine
+from pinmatrix.hosts.machines import Build, Fit, Machine
 from pinmatrix.hosts.routing import Fleet, Survey
 from pinmatrix.legs.plan import PlannedLeg
 from pinmatrix_suite.protocol.cells import Cell, Leg

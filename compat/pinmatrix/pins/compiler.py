@@ -14,9 +14,9 @@ from pinmatrix.pins import indexes
 from pinmatrix.pins.records import Group
 from pinmatrix.pins.requirements import path_in, portable
 from pinmatrix_suite.judge.findings import Exit
-from pinmatrix_suite.protocol import uv_input
+from pinmatrix_suite.protocol import uv_io
 from pinmatrix_suite.protocol.scratch import scratch_folder
-from pinmatrix_suite.protocol.uv_output import access_hint, redacted, summary
+from pinmatrix_suite.protocol.uv_io import access_hint, redacted, summary
 
 # Spelt out, so that neither [tool.uv.pip] nor a variable changes what a lock is.
 _ALWAYS = (
@@ -58,9 +58,9 @@ class Compiler:
         lists = {"constraints": constraints, "overrides": (), "excludes": ()}
         with scratch_folder() as scratch:
             for name, lines in {"pins": pins, **lists}.items():
-                uv_input.write(Path(scratch, f"{name}.txt"), "\n".join(lines), root)
+                uv_io.write(Path(scratch, f"{name}.txt"), "\n".join(lines), root)
             if preferred:  # uv prefers the versions that its output file holds.
-                uv_input.write(Path(scratch, output_name), "\n".join(preferred), root)
+                uv_io.write(Path(scratch, output_name), "\n".join(preferred), root)
             command = [process.uv(), "pip", "compile", *_ALWAYS, *indexes.options(self.group)]
             command += [f"--python={sys.executable}", f"--python-version={self.python_floor}"]
             command += [f"--{name}={scratch}/{name}.txt" for name in lists]

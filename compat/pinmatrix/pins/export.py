@@ -15,7 +15,7 @@ from pinmatrix.pins.compiler import Compiler
 from pinmatrix.pins.records import Lock
 from pinmatrix.pins.requirements import path_in
 from pinmatrix_suite.judge.findings import Exit
-from pinmatrix_suite.protocol.uv_output import redacted
+from pinmatrix_suite.protocol.uv_io import redacted
 
 
 def constraints(lock: Lock) -> str:

@@ -19,7 +19,7 @@ from pinmatrix.pins import requirements
 from pinmatrix.pins.requirements import Line, both, path_in, portable, requirement
 from pinmatrix.pins.tool_uv import Choice, ToolUv
 from pinmatrix.pins.tree import BUILD_FILES, Tree, short_digest
-from pinmatrix_suite.protocol.uv_output import redacted
+from pinmatrix_suite.protocol.uv_io import redacted
 
 _LOCATION = re.compile(r"[.~/\\]|[\w+]+:|[^\s@;<>=]*([/\\]|\.(whl|zip|tar\.gz)\b)")
 _EGG_NAME = re.compile(r"[#&]egg=(\w[\w.-]*?)(-\d[^&]*)?(&|$)")

@@ -13,7 +13,7 @@ from pinmatrix.pins.flatten import PinSet
 from pinmatrix.pins.records import Group
 from pinmatrix.pins.requirements import RequirementsFiles, requirement
 from pinmatrix.pins.tree import Tree, short_digest
-from pinmatrix_suite.protocol.uv_output import redacted
+from pinmatrix_suite.protocol.uv_io import redacted
 
 _MINORS = range(10, 40)
 # Parsing a megabyte of TOML for each group would make `lock --check` slow.

@@ -11,8 +11,7 @@ from pinmatrix.pins import lockfile
 from pinmatrix.pins.records import Group, Lock
 from pinmatrix.pins.requirements import VARIABLE, expanded
 from pinmatrix_suite.protocol.job import Recipe
-from pinmatrix_suite.protocol.uv_input import Manifest
-from pinmatrix_suite.protocol.uv_output import redacted
+from pinmatrix_suite.protocol.uv_io import Manifest, redacted
 
 
 def recipe(lock: Lock) -> Recipe:

@@ -16,7 +16,7 @@ from pinmatrix.pins import groups
 from pinmatrix.pins.records import Group, Lock
 from pinmatrix.pins.requirements import logical_lines, requirement
 from pinmatrix_suite.judge.compare import listed
-from pinmatrix_suite.protocol.uv_output import redacted
+from pinmatrix_suite.protocol.uv_io import redacted
 
 FORMAT = 1
 # Gives the minor version, even of a lock that is stale or damaged.

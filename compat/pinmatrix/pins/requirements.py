@@ -15,7 +15,7 @@ from packaging.utils import canonicalize_name
 from pinmatrix.base import files
 from pinmatrix.base.errors import PinmatrixError, shown
 from pinmatrix_suite.protocol.job import PROJECT_URL
-from pinmatrix_suite.protocol.uv_output import redacted
+from pinmatrix_suite.protocol.uv_io import redacted
 
 VARIABLE = re.compile(r"\$\{(?!PROJECT_ROOT\})(\w+)\}")
 MOST_INCLUDES = 1000

@@ -1,4 +1,4 @@
-"""Has uv resolve a group into a lock."""
+"""Has uv resolve a group into a lock, or find the releases of one of its packages."""
 
 import re
 import sys
@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from msgspec import structs
 from packaging.requirements import Requirement
+from packaging.version import Version
 
 from pinmatrix.base import process
 from pinmatrix.base.config import Project, normal
@@ -15,7 +16,7 @@ from pinmatrix.pins.compiler import Compiler, NoSolutionError, storable
 from pinmatrix.pins.records import Group, Lock
 from pinmatrix.pins.requirements import logical_lines
 from pinmatrix.pins.tree import Tree
-from pinmatrix_suite.protocol.uv_output import redacted, summary
+from pinmatrix_suite.protocol.uv_io import redacted, summary
 
 SUITE_NEEDS = ("numpy", "pytest>=8", "pytest-xdist>=3.5")
 _EXACT = re.compile(r"[\w.-]+==[\w.+!]+( ;|$)")
@@ -131,3 +132,27 @@ def _uv_export(project: Project, group: Group) -> str:
         message = f"cannot read {group.name} from uv.lock: {summary(redacted(done.stderr))}"
         raise PinmatrixError(message, hint="run `uv lock`")
     return done.stdout
+
+
+def newest_release(project: Project, group: Group, requirement: Requirement) -> str:
+    """Whatever else the group pins. uv is asked, so that its indexes and logins apply."""
+    name = normal(requirement.name)
+    pins, options = (f"{name}{requirement.specifier}",), (*group.uv_options, "--no-deps")
+    alone = structs.replace(
+        group, pins=pins, constraints=(), unnamed=(), lowest=False, uv_options=options
+    )
+    return resolve(project, alone).packages[name]
+
+
+def releases(project: Project, group: Group, name: str, first: Version, last: Version) -> list[str]:
+    """Oldest first. uv leaves out those that are yanked, or are not for the group's Python."""
+    found: list[str] = []
+    below = f"<={last}"
+    while True:
+        try:
+            wanted = Requirement(f"{name}>={first.public},{below}")
+            version = Version(newest_release(project, group, wanted))
+        except NoSolutionError:
+            return found[::-1]
+        found.append(str(version))
+        below = f"<{version.public}"

@@ -10,7 +10,7 @@ from pinmatrix.base.errors import PinmatrixError, nearest
 from pinmatrix.base.settings import place
 from pinmatrix.pins.requirements import portable
 from pinmatrix.pins.tree import Tree
-from pinmatrix_suite.protocol.uv_output import redacted
+from pinmatrix_suite.protocol.uv_io import redacted
 
 # ("extra", NAME) or ("group", NAME).
 Choice = tuple[str, str]

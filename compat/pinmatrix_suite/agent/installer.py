@@ -12,11 +12,11 @@ from typing import IO
 
 from pinmatrix_suite.agent import CannotError, integrity, workspace
 from pinmatrix_suite.agent.line import Line
-from pinmatrix_suite.protocol import uv_input
+from pinmatrix_suite.protocol import uv_io
 from pinmatrix_suite.protocol.events import Problem
 from pinmatrix_suite.protocol.job import Recipe
 from pinmatrix_suite.protocol.scratch import scratch_folder
-from pinmatrix_suite.protocol.uv_output import access_hint, redacted, summary
+from pinmatrix_suite.protocol.uv_io import access_hint, redacted, summary
 
 # These would make uv install something other than the lock, or somewhere else.
 _UV_DROPPED = ("UV_CONSTRAINT", "UV_OVERRIDE", "UV_EXCLUDE", "UV_SYSTEM_PYTHON", "UV_PYTHON")
@@ -37,7 +37,7 @@ class Installer:
     def __init__(self, uv: str, recipe: Recipe, line: Line) -> None:
         self.uv, self.recipe, self.line = uv, recipe, line
         self.options = _hide_credentials(recipe)
-        self.manifest = uv_input.Manifest(**recipe.manifest)
+        self.manifest = uv_io.Manifest(**recipe.manifest)
 
     def tell(self, stage: str) -> None:
         self.line.emit({"event": "stage", "text": stage})
@@ -61,7 +61,7 @@ class Installer:
         # Only this user can read the folder, and it does not outlast the install.
         with scratch_folder() as private:
             pins = Path(private, "requirements.txt")
-            sync.append(uv_input.write(pins, self.recipe.requirements, Path.cwd()))
+            sync.append(uv_io.write(pins, self.recipe.requirements, Path.cwd()))
             sync += self.manifest.write(private, Path.cwd())
             self._run(sync, lock)
             if damaged := integrity.damaged_packages(venv):

@@ -45,7 +45,7 @@ class Recipe:
     python_below: str | None = None
     # These and `requirements` may hold credentials: never stored, logged or reported.
     uv_options: list[str] = field(default_factory=list, repr=False)
-    # The fields of a uv_input.Manifest.
+    # The fields of a uv_io.Manifest.
     manifest: dict[str, Any] = field(default_factory=dict, repr=False)
     secrets: dict[str, str] = field(default_factory=dict, repr=False)
 

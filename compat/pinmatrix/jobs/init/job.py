@@ -16,7 +16,8 @@ _SIGNS_OF_A_ROOT = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt
 
 
 def init(folder: Path, *, dry_run: bool) -> InitResult:
-    root = next(filter(_is_a_root, (folder, *folder.parents)), folder)
+    above = (folder, *folder.parents)
+    root = next((f for f in above if any((f / name).exists() for name in _SIGNS_OF_A_ROOT)), folder)
     file, noxfile = root / "pyproject.toml", root / "noxfile.py"
     project = config.parse(files.read_toml(file) if file.exists() else {}, root)
     result = propose(project)
@@ -38,10 +39,6 @@ def init(folder: Path, *, dry_run: bool) -> InitResult:
         _append(project, result.tables)
         result.written = True
     return result
-
-
-def _is_a_root(folder: Path) -> bool:
-    return any((folder / name).exists() for name in _SIGNS_OF_A_ROOT)
 
 
 def _tables(project: Project, proposal: InitResult) -> str:

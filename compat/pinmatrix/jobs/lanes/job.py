@@ -19,7 +19,7 @@ from pinmatrix.formats.listings import Lane, LanesResult
 from pinmatrix.jobs.context import Context
 from pinmatrix.pins import lockfile
 from pinmatrix_suite.protocol.events import Hardware
-from pinmatrix_suite.protocol.uv_output import redacted
+from pinmatrix_suite.protocol.uv_io import redacted
 
 WORKFLOW = ".github/workflows/pinmatrix.yml"
 SCRIPT = "ci/pinmatrix.sh"

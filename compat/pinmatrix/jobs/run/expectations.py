@@ -66,11 +66,8 @@ class Expectations:
     def hardware(self, group: str, features: Sequence[str] = ()) -> set[Hardware]:
         """The kinds on which a group has accepted verdicts, among those selected."""
         verdicts = self.accepted.get(group, Verdicts())
-        return {
-            each
-            for each in get_args(Hardware)
-            if selected(verdicts.of(each), self.project, features)
-        }
+        kinds = get_args(Hardware)
+        return {each for each in kinds if selected(verdicts.of(each), self.project, features)}
 
     def legs_of(self, group: str) -> set[Hardware]:
         """Those that a whole run of the group has, as far as is known before it."""
@@ -97,14 +94,12 @@ class Expectations:
                 and not (selection.features or selection.hardware)
                 and not any(leg.status == "incomplete" or leg.only for leg in bound)
             )
-            if proven or not (listed.may_hold([pattern]) or self._has_accepted(pattern, names)):
+            files = [self.accepted.get(name, Verdicts()) for name in names]
+            was_accepted = any(matches(n, [pattern]) for f in files for n in f.cpu | f.cuda)
+            if proven or not (listed.may_hold([pattern]) or was_accepted):
                 hint = nearest(pattern, seen | {check.cell for check in listed.named})
                 text = f"{where}: `require` has `{pattern}`, which matches no feature"
                 yield finding("usage", text, hint=hint)
-
-    def _has_accepted(self, pattern: str, groups: list[str]) -> bool:
-        files = (self.accepted.get(group, Verdicts()) for group in groups)
-        return any(matches(name, [pattern]) for each in files for name in each.cpu | each.cuda)
 
 
 def selected(

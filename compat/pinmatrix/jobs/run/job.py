@@ -47,7 +47,7 @@ def run(
     scheduler = context.scheduler(workers)
     # A run that is cut short must not leave an older one for `accept` to take.
     last_run.unlink(missing_ok=True)
-    commit, dirty = commit_of(project.root)
+    tree = commit_of(project.root)
     earlier = Reuse(scheduler, targets, output)
     kept = {target.name: earlier.find(target) if reuse else [] for target in targets}
     result = scheduler.run([target for target in targets if not kept[target.name]])
@@ -56,9 +56,9 @@ def run(
         result.legs += kept[target.name]
         result.legs += _vanished(target, result, expectations)
     result.legs.sort(key=lambda leg: (names.index(leg.group), leg.hardware))
-    result.commit, result.dirty = commit, dirty
+    result.commit, result.dirty = tree
     for leg in result.legs:
-        leg.commit, leg.dirty = commit, dirty
+        leg.commit, leg.dirty = tree
     recheck(result.legs, expectations.judged(result).findings, scheduler, targets)
     result = expectations.judged(result)
     earlier.keep(result)

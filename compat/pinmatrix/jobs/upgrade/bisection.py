@@ -13,8 +13,9 @@ from pinmatrix.base.errors import PinmatrixError, nearest
 from pinmatrix.formats.comparisons import BisectResult, Change, Range, Release
 from pinmatrix.jobs import snapshotting
 from pinmatrix.jobs.context import Context
-from pinmatrix.jobs.upgrade import candidate, releases
+from pinmatrix.jobs.upgrade import candidate
 from pinmatrix.jobs.upgrade.sides import Pins, Sides
+from pinmatrix.pins import resolve
 from pinmatrix.pins.compiler import NoSolutionError
 from pinmatrix.pins.records import Lock, Target
 from pinmatrix_suite.judge import compare
@@ -58,7 +59,7 @@ def _versions(project: Project, lock: Lock, package: str, span: tuple[str, str])
     first, last = map(_version, span)
     if first >= last:
         raise PinmatrixError(f"--from {first} is not older than --to {last}")
-    found = releases.between(project, lock.group, package, first, last)
+    found = resolve.releases(project, lock.group, package, first, last)
     if len(found) < 2:
         has = f"only the release {found[0]}" if found else "no release"
         raise PinmatrixError(f"{package} has {has} from {first} to {last}")
@@ -106,15 +107,9 @@ def agree(one: Release, other: Release) -> bool:
 def changes(versions: list[str], tried: Sequence[Release]) -> Iterator[Change]:
     for old, new in pairwise(each for each in tried if each.verdict != "not-run"):
         if not agree(old, new):
-            yield Change(
-                version=new.version,
-                before=old.verdict,
-                after=new.verdict,
-                previous=old.version,
-                before_value=old.value,
-                after_value=new.value,
-                untested=versions[versions.index(old.version) + 1 : versions.index(new.version)],
-            )
+            between = versions[versions.index(old.version) + 1 : versions.index(new.version)]
+            verdicts, values = (old.verdict, new.verdict), (old.value, new.value)
+            yield Change(new.version, *verdicts, old.version, *values, between)
 
 
 def ranges(tried: Sequence[Release]) -> list[Range]:

@@ -12,14 +12,13 @@ from packaging.version import InvalidVersion, Version
 
 from pinmatrix.base.config import Project
 from pinmatrix.base.errors import PinmatrixError, nearest
-from pinmatrix.jobs.upgrade import releases
 from pinmatrix.pins import lockfile, resolve
 from pinmatrix.pins.compiler import NoSolutionError
 from pinmatrix.pins.records import Group, Lock
 from pinmatrix.pins.requirements import requirement
 from pinmatrix_suite.protocol import pairs
 from pinmatrix_suite.protocol.catalogue import NEEDS_TORCH
-from pinmatrix_suite.protocol.uv_output import redacted
+from pinmatrix_suite.protocol.uv_io import redacted
 
 
 @dataclass(frozen=True)
@@ -179,7 +178,7 @@ def _exact(project: Project, group: Group, request: Requirement) -> Requirement:
     """A range or a bare name stands for the newest release that it allows."""
     if request.url or (_is_exact(request) and "*" not in str(request.specifier)):
         return request
-    return _like(request, request, f"=={releases.newest(project, group, request)}")
+    return _like(request, request, f"=={resolve.newest_release(project, group, request)}")
 
 
 def _torch_for(name: str, version: str) -> str:

@@ -22,7 +22,7 @@ from pinmatrix.jobs.upgrade.sides import Pins, Sides
 from pinmatrix_suite.judge.findings import Finding, exit_code, finding, gravest
 from pinmatrix_suite.protocol.cells import Leg
 from pinmatrix_suite.protocol.events import Emit
-from pinmatrix_suite.protocol.uv_output import redacted
+from pinmatrix_suite.protocol.uv_io import redacted
 
 
 @dataclass(frozen=True)
@@ -139,10 +139,8 @@ class Evidence:
 
     def _judge(self) -> list[Finding]:
         found, legs = self.found, [*self.legs[0], *self.legs[1]]
-        old, new = (
-            [replace(leg, group=pins.name) for leg in own]
-            for pins, own in zip(self.pins, self.legs, strict=True)
-        )
+        old = [replace(leg, group=found.before.name) for leg in self.legs[0]]
+        new = [replace(leg, group=found.after.name) for leg in self.legs[1]]
         # With no check or test at all, the sweep or the scan may still have compared something.
         other_evidence = found.calls_compared or (self.scan and self.scan.symbols)
         diff = self._diff(old, new, at_least=0 if other_evidence and not legs else 1)

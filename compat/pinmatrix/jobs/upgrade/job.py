@@ -34,27 +34,23 @@ def upgrade(
     if applying:
         rewrite.edited_files(project, [each.candidate for each in questions])  # Refuse at once.
     if questions:
+        all_locked = not result.exit_code
         gathered = _gather(context, questions, result)
         if applying:
-            _apply(project, gathered, result)
-    return _finished(result)
+            _apply(project, gathered, result, all_locked)
+    return result
 
 
 def diff(context: Context, before: str, after: str) -> UpgradeResult:
     old, new, result = context.lock(before), context.lock(after), _new_result(context.project)
     question = Question(Pins(old.group.name, old), new.group.name, Candidate(new))
     _gather(context, [question], result)
-    return _finished(result)
+    return result
 
 
 def _new_result(project: Project) -> UpgradeResult:
     commit, dirty = commit_of(project.root)
     return UpgradeResult(created=now(), commit=commit, dirty=dirty, comparisons=[])
-
-
-def _finished(result: UpgradeResult) -> UpgradeResult:
-    result.exit_code = gravest([result.exit_code, *(c.exit_code for c in result.comparisons)])
-    return result
 
 
 def _bumped(context: Context, name: str, requirements: Sequence[str]) -> Question:
@@ -87,13 +83,14 @@ def _gather(context: Context, questions: list[Question], result: UpgradeResult) 
     sides = Sides(context.scheduler())
     gathered = [Evidence(sides, question, expectations) for question in questions]
     result.comparisons += [evidence.gather() for evidence in gathered]
+    result.exit_code = gravest([result.exit_code, *(c.exit_code for c in result.comparisons)])
     return gathered
 
 
-def _apply(project: Project, gathered: list[Evidence], result: UpgradeResult) -> None:
+def _apply(project: Project, gathered: list[Evidence], result: UpgradeResult, locked: bool) -> None:
     """The page is written even if this fails, since it took minutes to make."""
     try:
-        if result.exit_code:
+        if not locked:
             raise PinmatrixError("a group could not be locked")
         changed = _write(project, gathered)
     except PinmatrixError as error:

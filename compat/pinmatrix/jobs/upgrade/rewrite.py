@@ -18,7 +18,7 @@ from pinmatrix.jobs.upgrade import shadow
 from pinmatrix.jobs.upgrade.candidate import Candidate
 from pinmatrix.pins import lockfile
 from pinmatrix.pins.requirements import RequirementsFiles
-from pinmatrix_suite.protocol.uv_output import redacted
+from pinmatrix_suite.protocol.uv_io import redacted
 
 _CLAUSE = r"(?:===?|[<>]=?|[!~]=)[^\S\r\n]*[\w.*+!-]+"
 _VERSIONS = rf"{_CLAUSE}(?:[^\S\r\n]*,[^\S\r\n]*{_CLAUSE})*"
