@@ -7,7 +7,7 @@ from pinmatrix.formats.verdict_files import Verdicts
 from pinmatrix.jobs.upgrade import package_diff
 from pinmatrix.jobs.upgrade.feature_diff import FeatureDiff
 from pinmatrix.report import output
-from pinmatrix_suite.protocol.cells import Accepted, Cell, Leg
+from pinmatrix_suite.protocol.cells import Accepted, Cell, CheckResult, Leg
 from pinmatrix_suite.protocol.events import MISSING
 
 
@@ -81,3 +81,10 @@ def test_users_text_stays_text():
     assert page.count("</details>") == 1
     assert not [each for each in ("<img", "a|b", "@team", "[x](y)", "\x1b") if each in page]
     assert b"\x1b" not in output.render(shown, "terminal")
+
+
+@pytest.mark.parametrize(("second", "codes"), [("supported", []), ("broken", [3])])
+def test_a_feature_that_fails_on_both_sides_is_evidence_if_one_of_its_checks_passes(second, codes):
+    both = legs("broken")
+    both[0].features["x.y"].checks = CheckResult("a::one", "broken"), CheckResult("a::two", second)
+    assert [each.exit_code for each in FeatureDiff(both, both).findings if each.exit_code] == codes
