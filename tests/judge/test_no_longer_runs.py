@@ -104,3 +104,14 @@ def test_a_check_is_followed_to_its_new_name(now, kinds):
     cell = Cell("broken", origin="project", checks=tuple(CheckResult(*e) for e in now.items()))
     leg = Leg(group="g", hardware="cpu", environment={}, features={"x.y": cell})
     assert {each.kind for each in judge([(Expected({"x.y": was}), leg)])} == kinds
+
+
+def test_the_subtests_before_an_accepted_crash_are_guarded(project):
+    head = "import os, pytest\n@pytest.mark.feature('x.sub')\ndef test_sub(subtests):\n"
+    body = "    with subtests.test():\n        pass\n    os._exit(0)\n"
+    project.write("checks/test_sub.py", head + body)
+    project.run("new")
+    project.cli("accept")
+    assert project.run("new").code == 0
+    project.replace("checks/test_sub.py", "pass", "pytest.skip('no')")
+    assert project.run("new").findings() == {("no longer runs", "new", "x.sub")}

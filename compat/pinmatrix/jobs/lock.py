@@ -34,14 +34,12 @@ def lock(
     return result
 
 
-def export(
-    project: Project, group: str, form: str | None, output: Path | None, folder: Path
-) -> str:
-    """With no `output`, the paths in a pylock.toml start from `folder`."""
+def export(project: Project, group: str, form: str | None, output: Path | None, start: Path) -> str:
+    """With no `output`, the paths in a pylock.toml are relative to `start`."""
     from pinmatrix.pins import export
 
     found = lockfile.load(project, project.group_name(group))
-    real = output.resolve() if output else folder / "-"
+    real = output.resolve() if output else start / "-"
     if real in [project.file, *(lockfile.path(project, n) for n in project.settings.groups)]:
         raise PinmatrixError(f"the export would replace {shown(real)}", hint="name another file")
     form = form or ("pylock" if real.suffix == ".toml" else "constraints")

@@ -52,8 +52,8 @@ def _is_evidence(expected: Expected, name: str, cell: Cell) -> bool:
     """In a comparison, only what ran on both sides does, and did not just fail on both."""
     if not (expected.is_comparison and cell.measured):
         return bool(cell.measured)
-    was, verdicts = expected.baseline.get(name), {each.verdict for each in (cell, *cell.checks)}
-    return was is not None and not {was.verdict, *verdicts} <= {"broken", "not-run"}
+    was, verdicts = expected.baseline.get(name), [each.verdict for each in cell.checks]
+    return was is not None and not {was.verdict, cell.verdict, *verdicts} <= {"broken", "not-run"}
 
 
 def _too_little(

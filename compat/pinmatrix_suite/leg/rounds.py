@@ -4,6 +4,7 @@ The observer, inside pytest, appends to the round's event file. Besides the publ
 
     busy       step, name      this process began a step: load, collect or check
     idle                       and came out of it
+    subtest    result          a subtest ended, which still counts if its test then crashes
     settled    path, outcome   a file or folder that yields no checks, and the verdict on them
     unusable   library, ...    a library that did not load, or did not start CUDA
     collected  tests, ...      every check is declared; `tests` has the unwanted ones too

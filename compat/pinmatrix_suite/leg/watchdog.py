@@ -9,13 +9,13 @@ import sys
 import threading
 import time
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO
 
 from pinmatrix_suite import processes
 from pinmatrix_suite.leg.rounds import ROUND_VARIABLE, Round
-from pinmatrix_suite.protocol.events import Emit, Event, Outcome, decode
+from pinmatrix_suite.protocol.events import Emit, Event, Outcome, Verdict, decode
 
 _POLL_SECONDS = 0.02
 _OUTPUT_LIMIT = 2_000_000
@@ -36,6 +36,7 @@ class _Process:
     name: str = ""
     # pytest's own exit status, once it is through.
     status: int | None = None
+    subtests: list[tuple[Verdict, str, str, str]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -149,8 +150,10 @@ class Watchdog:
     def _note(self, event: Event) -> None:
         process = self.watched.setdefault(event["pid"], _Process(event.get("worker"), self.heard))
         if event["event"] in ("busy", "idle"):
-            process.since = self.heard
+            process.since, process.subtests = self.heard, []
             process.step, process.name = event.get("step", ""), event.get("name", "")
+        elif event["event"] == "subtest":
+            process.subtests.append(event["result"])
         elif event["event"] == "exited":
             self.codes[event["worker"]] = event["code"]
         elif event["event"] == "finished":
@@ -176,7 +179,8 @@ class Watchdog:
         if frame := re.search(r'File "(.*)", line (\d+) in (.*)', current):
             detail += f", in {frame[3]} ({Path(frame[1]).name}:{frame[2]})"
         log = "\n".join(own[:200]) + f"\n--- last output ---\n{self.output}"
-        return Fault(process.step, Outcome(process.name, "broken", detail, cause, log=log.strip()))
+        outcome = Outcome(process.name, "broken", detail, cause, log=log.strip())
+        return Fault(process.step, replace(outcome, subtests=process.subtests))
 
     def _copy_output(self, stream: IO[bytes]) -> None:
         copied = 0

@@ -253,6 +253,8 @@ class Observer:
             made = self.made[-1:] if outcomes.is_subtest(report) else self.made
             errors = [error for each, error in made if each.when == report.when]
             self.logged.append((report, errors[-1] if errors else None))
+            for result in outcomes.of_check("", self.logged[-1:], []).subtests:
+                self.emit({"event": "subtest", "result": result})
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_node_collection_finished(self, ids: Sequence[str]) -> None:

@@ -72,9 +72,8 @@ def _vanished(target: Target, result: RunResult, expectations: Expectations) -> 
     own = {leg.hardware: leg for leg in result.legs if leg.group == target.name}
     if not target.lock or any(leg.status == "incomplete" for leg in own.values()):
         return []
-    legs = []
-    for hardware in expectations.hardware(target.name, result.selection.features) - set(own):
-        if result.selection.hardware in (None, hardware):
-            leg = Leg(group=target.name, hardware=hardware, environment={}, features={})
-            legs.append(replace(leg, lock=target.lock.digest, suite=bundle.digest()))
-    return legs
+    gone = expectations.hardware(target.name, result.selection.features) - set(own)
+    empty = Leg(group=target.name, hardware="cpu", environment={}, features={})
+    empty.lock, empty.suite = target.lock.digest, bundle.digest()
+    chosen = result.selection.hardware
+    return [replace(empty, hardware=each) for each in gone if chosen in (None, each)]

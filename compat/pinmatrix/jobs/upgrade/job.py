@@ -27,7 +27,10 @@ def upgrade(
     if base and not requirements:
         questions = _since(project, groups, base, applying, result)
     elif groups and requirements and not base:
-        questions = [_bumped(context, name, requirements) for name in project.group_names(groups)]
+        questions = []
+        for lock in map(context.lock, project.group_names(groups)):
+            found = candidate.bump(project, lock, candidate.requests(lock, requirements))
+            questions.append(Question(Pins(lock.group.name, lock), f"{lock.group.name}@new", found))
     else:
         hint = "for example `cu130 torch==2.16.0`, or `--base origin/main`"
         raise PinmatrixError("name a group and what to upgrade in it, or else a base", hint=hint)
@@ -51,12 +54,6 @@ def diff(context: Context, before: str, after: str) -> UpgradeResult:
 def _new_result(project: Project) -> UpgradeResult:
     commit, dirty = commit_of(project.root)
     return UpgradeResult(created=now(), commit=commit, dirty=dirty, comparisons=[])
-
-
-def _bumped(context: Context, name: str, requirements: Sequence[str]) -> Question:
-    lock = context.lock(name)
-    found = candidate.bump(context.project, lock, candidate.requests(lock, requirements))
-    return Question(Pins(name, lock), f"{name}@new", found)
 
 
 def _since(

@@ -74,11 +74,8 @@ def _functions(file: Path) -> dict[str, _Function]:
     for node in ast.walk(module):
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
             first = min(each.lineno for each in (node, *node.decorator_list))
-            function = _Function(node.name, _code(lines[first - 1 : node.end_lineno]))
+            own = lines[first - 1 : node.end_lineno]
+            more = f"\n... {len(own) - _MOST_LINES} more lines" if own[_MOST_LINES:] else ""
+            function = _Function(node.name, textwrap.dedent("\n".join(own[:_MOST_LINES])) + more)
             found[str(first)] = found[str(node.lineno)] = function
     return found
-
-
-def _code(lines: list[str]) -> str:
-    more = len(lines) - _MOST_LINES
-    return textwrap.dedent("\n".join(lines[:_MOST_LINES])) + f"\n... {more} more lines" * (more > 0)
