@@ -6,12 +6,7 @@ pytestmark = pytest.mark.pins
 
 
 def test_requiring_output_dtype_names_the_pin_that_lacks_it(real):
-    required = '[tool.pinmatrix]\nrequire = ["torchcodec.decoder.output_dtype"]\n'
-    real.replace(
-        "pyproject.toml",
-        "[tool.pinmatrix.groups.cu128]",
-        required + "[tool.pinmatrix.groups.cu128]",
-    )
+    real.setting('require = ["torchcodec.decoder.output_dtype"]')
     ran = real.run("--feature", "torchcodec.decoder.*")
     assert (ran.code, ran.findings()) == (
         1,
