@@ -53,10 +53,10 @@ def pytest_collection_modifyitems(items):
 def pytest_runtest_protocol(item):
     running[:] = [name_of(item)]
     write("begin", name_of(item))
-    try:
-        return (yield)
-    finally:
-        write("end", name_of(item))
+    # A test that calls pytest.exit never ends, as if it had crashed, whatever status it asks for.
+    result = yield
+    write("end", name_of(item))
+    return result
 
 
 def pytest_runtest_logreport(report):
