@@ -41,7 +41,7 @@ def test_every_command_is_a_documented_method():
 @pytest.mark.parametrize("name", COMMANDS)
 def test_no_flag_is_lost_on_its_way_to_the_method(name):
     getattr(commands, name)(parser := ArgumentParser(add_help=False))
-    elsewhere = {"hosts", "on", "json", "markdown", "format", "page", "unchecked"}
+    elsewhere = {"hosts", "on", "json", "markdown", "format", "page", "unchecked", "everything"}
     taken = set(inspect.signature(getattr(Workspace, name)).parameters)
     assert {action.dest for action in parser._actions} <= taken | elsewhere
 

@@ -18,6 +18,10 @@ T = TypeVar("T")
 _EXAMPLE = "run `pinmatrix init`, or add [tool.pinmatrix.groups.NAME] for each group to test"
 # pytest reads these in place of pyproject.toml.
 _PYTEST_FILES = ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini")
+_OUR_VARIABLES = {
+    "CUDA_VISIBLE_DEVICES": "set it in your shell, or in the `env` of a host, to choose GPUs",
+    "VIRTUAL_ENV": "to test an environment of your own, use --python",
+}
 
 
 class GroupSettings(Settings, frozen=True):
@@ -31,6 +35,12 @@ class GroupSettings(Settings, frozen=True):
     # `parse` makes a group of each version in a list, so no list is left here.
     python: Any = None
     require: tuple[str, ...] = ()
+    # These two take the place of the project's, and `env` adds to it.
+    tests: tuple[str, ...] | None = None
+    install: bool | None = None
+    env: dict[str, Any] = {}
+    # Node ids, feature ids or globs of them, each with the reason.
+    known_failures: dict[str, Any] = {}
 
 
 class MarkerSettings(Settings, frozen=True):
@@ -42,6 +52,8 @@ class MarkerSettings(Settings, frozen=True):
 class ProjectSettings(Settings, frozen=True):
     suite: bool | tuple[str, ...] = True
     tests: tuple[str, ...] = ()
+    install: bool = False
+    env: dict[str, Any] = {}
     require: tuple[str, ...] = ()
     new_checks: Literal["inform", "fail"] = "inform"
     groups: dict[str, GroupSettings] = {}
@@ -110,17 +122,34 @@ class Project:
             raise PinmatrixError(f"`{asked}` has several Pythons", hint=hint)
         return first
 
-    def tests(self) -> list[str]:
-        """The project's test paths, relative to its root."""
+    def group(self, name: str | None) -> GroupSettings:
+        """A group's own settings. An existing interpreter, whose name is None, has none."""
+        return self.settings.groups.get(name or "", GroupSettings())
+
+    def inherited(self, group: GroupSettings) -> GroupSettings:
+        """With the project's `tests`, `install` and `env`, where the group says nothing else."""
+        return structs.replace(
+            group,
+            tests=self.settings.tests if group.tests is None else group.tests,
+            install=self.settings.install if group.install is None else group.install,
+            env=self.settings.env | group.env,
+        )
+
+    def tests(self, group: str | None = None) -> list[str]:
+        """The paths and node ids of a group's tests, relative to the root."""
+        own = self.group(group).tests
+        where = "tests" if own is None else f"groups.{group}.tests"
         found = []
-        for entry in self.settings.tests:
-            path = (self.root / entry.replace("\\", "/")).resolve()
-            if not path.exists() or not path.is_relative_to(self.root):
+        for entry in self.settings.tests if own is None else own:
+            file, separator, inside = entry.partition("::")
+            path = (self.root / file.replace("\\", "/")).resolve()
+            exists = path.is_file() if inside else path.exists()
+            if not exists or not path.is_relative_to(self.root):
                 siblings = (each.name for each in path.parent.glob("*"))
-                message = f"{self.place('tests')}: `{entry}` is not a file or folder in the project"
+                message = f"{self.place(where)}: `{entry}` is not a file or folder in the project"
                 raise PinmatrixError(message, hint=nearest(path.name, siblings))
             self._check_that_pytest_can_read(path)
-            found.append(path.relative_to(self.root).as_posix())
+            found.append(path.relative_to(self.root).as_posix() + separator + inside)
         return found
 
     def _check_that_pytest_can_read(self, tests: Path) -> None:
@@ -150,7 +179,10 @@ def parse(document: dict[str, Any], root: Path) -> Project:
     project = Project(root, settings, document)
     groups: dict[str, GroupSettings] = {}
     seen: set[str] = set()
+    _check_env(project, "env", settings.env)
     for name, group in settings.groups.items():
+        _check_env(project, f"groups.{name}.env", group.env)
+        _check_reasons(project, f"groups.{name}.known-failures", group.known_failures)
         # A name becomes a file name, a nox session and a CI job.
         if not re.fullmatch(r"[A-Za-z0-9]([\w.-]*[A-Za-z0-9])?", name, re.ASCII):
             message = f"{project.place(f'groups.{name}')}: `{name}` cannot name a group"
@@ -164,6 +196,28 @@ def parse(document: dict[str, Any], root: Path) -> Project:
         groups |= each_python
         project.tables.update({each: name for each in each_python if each != name})
     return Project(root, structs.replace(settings, groups=groups), document, project.tables)
+
+
+def _check_env(project: Project, key: str, env: dict[str, Any]) -> None:
+    for name, value in env.items():
+        hint = ""
+        if not name or "=" in name or "\0" in name:
+            fault = "is no name of a variable"
+        elif not isinstance(value, str) or "\0" in value:
+            fault, hint = "must be text", f'put its value in quotes, as in {name} = "1"'
+        elif name in _OUR_VARIABLES:
+            fault, hint = "is set by pinmatrix for each leg", _OUR_VARIABLES[name]
+        else:
+            continue
+        raise PinmatrixError(f"{project.place(f'{key}.{name}')}: `{name}` {fault}", hint=hint)
+
+
+def _check_reasons(project: Project, key: str, known_failures: dict[str, Any]) -> None:
+    for pattern, reason in known_failures.items():
+        if not (isinstance(reason, str) and reason.strip()):
+            message = f"{project.place(key)}: the known failure `{pattern}` has no reason"
+            hint = 'write "tests/test_a.py::test_b" = "why it fails", with both in quotes'
+            raise PinmatrixError(message, hint=hint)
 
 
 def _by_python(project: Project, name: str, group: GroupSettings) -> dict[str, GroupSettings]:

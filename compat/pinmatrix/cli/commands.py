@@ -65,6 +65,7 @@ def run(parser: ArgumentParser) -> None:
     add("--workers", type=int, metavar="N", help="per CPU leg (default: share the cores)")
     add("--require-accepted", action="store_true", help="fail built-in checks not yet accepted")
     add("--reuse", action="store_true", help="skip the groups for which nothing has changed")
+    _add_all(parser)
     _add_running(parser)
     _add_json(parser, dest="output")
 
@@ -99,6 +100,7 @@ def report(parser: ArgumentParser) -> None:
     add("--partial", action="store_true", help="do not ask for every configured leg")
     add("--format", choices=["terminal", "markdown", "junit", "json", "html"], default="terminal")
     add("--output", dest="page", type=_output_file, metavar="FILE", help="default: standard output")
+    _add_all(parser)
     _add_json(parser)
 
 
@@ -252,6 +254,11 @@ def lanes(parser: ArgumentParser) -> None:
 def _add_json(parser: ArgumentParser, dest: str = "json") -> None:
     text = "also write JSON here"
     parser.add_argument("--json", dest=dest, type=_output_file, metavar="FILE", help=text)
+
+
+def _add_all(parser: ArgumentParser) -> None:
+    text = "print every cell and failure, however long that is"
+    parser.add_argument("--all", dest="everything", action="store_true", help=text)
 
 
 def _add_list(parser: ArgumentParser, name: str, metavar: str) -> None:

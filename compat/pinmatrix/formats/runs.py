@@ -24,6 +24,8 @@ class Selection(Struct, frozen=True):
     features: tuple[str, ...] = ()
     # The project's groups that were not asked for.
     left_out: tuple[str, ...] = ()
+    # The paths, `-k` or arguments for pytest that narrowed the run, as on a command line.
+    narrowed: tuple[str, ...] = ()
 
 
 class RunResult(Struct, kw_only=True):

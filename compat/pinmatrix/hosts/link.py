@@ -8,16 +8,17 @@ import os
 import queue
 import re
 import subprocess
+import sys
 import threading
 import time
-from collections.abc import Collection, Generator, Iterable, Iterator
+from collections.abc import Collection, Generator, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from pinmatrix.base.errors import PinmatrixError
 from pinmatrix.hosts import bundle, remote, retry
-from pinmatrix.hosts.local import Host
+from pinmatrix.hosts.local import Host, LocalHost
 from pinmatrix.hosts.masking import Mask
 from pinmatrix_suite.protocol import events
 from pinmatrix_suite.protocol.events import Event, Problem, decode, event_of, payload
@@ -42,12 +43,17 @@ class Link:
     """Serves one request. All that the host says comes through here, and is masked here."""
 
     def __init__(
-        self, host: Host, root: Path, log: Path | None = None, secret_names: Collection[str] = ()
+        self,
+        host: Host,
+        root: Path,
+        log: Path | None = None,
+        secret_names: Collection[str] = (),
+        variables: Mapping[str, str] = {},
     ) -> None:
         self.host, self.root, self.log = host, root, log or Path(os.devnull)
         self.head: dict[str, Any] = host.request(root) | {"patience": host.patience}
         passed = self.head.get("passed", ())
-        self.mask = Mask(os.environ | self.head["env"], {*secret_names, *passed})
+        self.mask = Mask({**os.environ, **self.head["env"], **variables}, {*secret_names, *passed})
         # The files that the agent may ask for, by their digest.
         self.files: dict[str, Path] = {}
         self.inbox: queue.Queue[Event | None] = queue.Queue()
@@ -60,12 +66,15 @@ class Link:
         """The last event is `end`, or else a `problem` says why there is none."""
         archive = bundle.archive()
         head = self.head | request | {"suite": bundle.digest(), "suite_bytes": len(archive)}
-        self.outbox.put([bundle.bootstrap(), json.dumps(head).encode(), b"\n", archive])
         try:
-            self.agent = self.host.start()
+            if head.get("is_attached") and isinstance(self.host, LocalHost):
+                self.agent, head["streams"] = self.host.start_attached()
+            else:
+                self.agent = self.host.start()
         except PinmatrixError as error:
             yield event_of(Problem("host", str(error), error.hint))
             return
+        self.outbox.put([bundle.bootstrap(), json.dumps(head).encode(), b"\n", archive])
         logger = threading.Thread(target=self._log_output, daemon=True)
         logger.start()
         for job in (self._read, self._write):
@@ -86,6 +95,9 @@ class Link:
             self.was_under_way |= last not in ("stage", "problem")
             if last == "send":
                 self._supply(event)
+            elif last == "output":
+                stream = sys.stdout if event["stream"] == "stdout" else sys.stderr
+                print(event["text"], end="", file=stream, flush=True)
             elif last == "problem" and event["kind"] == "host":
                 failure = failure or Problem(**payload(event))
             elif last == "problem":

@@ -6,6 +6,7 @@ import sys
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -61,11 +62,20 @@ class Host(ABC):
 class LocalHost(Host):
     name: str = LOCAL
 
-    def start(self) -> subprocess.Popen[bytes]:
+    def start(self, streams: Sequence[int] = ()) -> subprocess.Popen[bytes]:
         if os.name != "posix":
             hint = "send them to a Linux host with --on"
             raise PinmatrixError(NOT_ON_WINDOWS, hint=hint, code=Exit.NO_EVIDENCE)
-        return process.start([sys.executable, *bundle.STARTER])
+        return process.start([sys.executable, *bundle.STARTER], pass_fds=streams)
+
+    def start_attached(self) -> tuple[subprocess.Popen[bytes], list[int]]:
+        """The agent, and the numbers under which it has this process's three standard streams."""
+        with ExitStack() as stack:
+            streams = []
+            for number in (0, 1, 2):
+                streams.append(os.dup(number))
+                stack.callback(os.close, streams[-1])
+            return self.start(streams), streams
 
     def request(self, root: Path) -> dict[str, Any]:
         places = {"cache": str(cache_folder()), "uv": process.uv(), "folder": str(root)}

@@ -32,6 +32,10 @@ class Task:
     tests: Sequence[str] = ()
     # Variables to mask, besides those of this target's addresses and of this host.
     secret_names: Sequence[str] = ()
+    # Variables to set, besides those of the target's group.
+    env: dict[str, str] = field(default_factory=dict)
+    # It gets this process's output streams and, on this machine, its input: see agent/attached.py.
+    is_attached: bool = False
 
 
 def stream(
@@ -41,14 +45,17 @@ def stream(
     recipe, wheels = None, list[str]()
     if task.target.lock:
         recipe, wheels = upload.portable(indexes.recipe(task.target.lock), root)
-    request = {
+    request: dict[str, Any] = {
         "action": "task",
         "recipe": asdict(recipe) if recipe else None,
         "python": task.target.python,
         "module": task.module,
         "arguments": task.arguments,
+        "variables": (task.target.lock.group.env if task.target.lock else {}) | task.env,
+        "is_attached": task.is_attached,
     }
-    link = Link(host, root, log, [*task.secret_names, *(recipe.secrets if recipe else ())])
+    secret_names = [*task.secret_names, *(recipe.secrets if recipe else ())]
+    link = Link(host, root, log, secret_names, request["variables"])
     if isinstance(host, RemoteHost):
         try:
             sent = upload.of(root, [*task.files, *wheels], task.tests)

@@ -16,6 +16,7 @@ from pinmatrix.hosts.routing import Fleet, Survey
 from pinmatrix.legs.plan import PlannedLeg
 from pinmatrix_suite.protocol.cells import Cell, Leg
 from pinmatrix_suite.protocol.events import Check, Emit, Event, Need, event_of
+from pinmatrix_suite.protocol.job import file_of
 from pinmatrix_suite.protocol.tally import Tally
 
 _MOST_WORKERS = 8
@@ -103,7 +104,8 @@ class Attempts:
         job = replace(self.planned.job, workers=self.workers or max(1, workers))
         module = "pinmatrix_suite.leg.supervisor"
         target, files = self.planned.target, self.planned.files
-        return tasks.Task(target, module, asdict(job), files, job.tests, self.secret_names)
+        tests = list(map(file_of, job.tests))
+        return tasks.Task(target, module, asdict(job), files, tests, self.secret_names, job.env)
 
     def _lack(self, host: Host, event: Event, tally: Tally) -> str:
         """Only a job sees a Slurm node's GPUs, and only a loaded torch tells its architectures."""

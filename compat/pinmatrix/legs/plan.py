@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -48,6 +47,8 @@ class Planner:
     selection: Selection = field(default_factory=Selection)
     timeout: float = DEFAULT_TIMEOUT
     extras: Extras = lambda *_: Extra()
+    # The project's checks, by the entry of `tests` that they were read for.
+    _read: dict[str, list[Check]] = field(default_factory=dict, repr=False)
 
     def legs(self, targets: Iterable[Target]) -> list[PlannedLeg]:
         """A CUDA leg exists only where some CUDA check applies."""
@@ -55,21 +56,23 @@ class Planner:
         wanted: list[Hardware] = [chosen] if chosen else ["cpu", "cuda"]
         legs = [self.leg(target, hardware) for target in targets for hardware in wanted]
         # Only pytest can tell for sure what a project's tests hold. The first leg asks it.
-        asks = wanted[0] if self.project.tests() else None
-        return [leg for leg in legs if leg.listed.checks or leg.job.hardware == asks]
+        asks = wanted[0]
+        return [e for e in legs if e.listed.checks or (e.job.tests and e.job.hardware == asks)]
 
     def leg(self, target: Target, hardware: Hardware) -> PlannedLeg:
         extra = self.extras(self.project, target)
         job = Job(
             hardware=hardware,
             suite=self.project.suite,
-            tests=self.project.tests(),
+            tests=self.project.tests(target.group),
             features=list(self.selection.features) or ["*"],
             timeout=self.timeout,
             markers=self._markers(),
             checkouts=list(target.lock.group.checkouts) if target.lock else [],
+            env=target.lock.group.env if target.lock else self.project.settings.env,
         )
-        listed = Catalogue((*catalogue.built_in(target.packages), *self._own)).select(job).checks
+        own = [check for entry in job.tests for check in self._listed_in(entry)]
+        listed = Catalogue((*catalogue.built_in(target.packages), *own)).select(job).checks
         extras = Catalogue(tuple(extra.checks)).select(Job(features=job.features)).checks
         job.extras.update({each.path: extra.data for each in extras if each.hardware == hardware})
         mine = tuple(each for each in listed + extras if each.hardware == hardware)
@@ -77,7 +80,7 @@ class Planner:
 
     def cells(self, targets: Iterable[Target]) -> dict[str, Catalogue]:
         """Every cell that each target is known to have, whatever was selected."""
-        whole = Planner(self.project, extras=self.extras)
+        whole = Planner(self.project, extras=self.extras, _read=self._read)
         found = {}
         for target in targets:
             cpu, cuda = whole.leg(target, "cpu"), whole.leg(target, "cuda")
@@ -89,7 +92,7 @@ class Planner:
         shipped = [Catalogue(tuple(catalogue.built_in(catalogue.EVERY_PACKAGE)))]
         for pattern in self.project.suite:
             _must_match(pattern, shipped, f"{self.project.place('suite')}: `suite`")
-        if self.project.settings.tests:
+        if self.project.settings.tests or any(map(self.project.tests, cells)):
             return  # A conftest can mark any test with any feature. The judgment checks these.
         chosen = [cells[name] for name in selected]
         for pattern in self.selection.features:
@@ -102,9 +105,10 @@ class Planner:
         mapped = self.project.settings.markers
         return {name: msgspec.structs.asdict(need) for name, need in mapped.items()}
 
-    @cached_property
-    def _own(self) -> list[Check]:
-        return catalogue.of_project(self.project.root, self.project.tests(), self._markers())
+    def _listed_in(self, entry: str) -> list[Check]:
+        if entry not in self._read:
+            self._read[entry] = catalogue.of_project(self.project.root, [entry], self._markers())
+        return self._read[entry]
 
 
 def requirements(project: Project) -> list[tuple[str, list[str], str]]:

@@ -24,13 +24,14 @@ _UV_PACKAGE = re.compile(
 
 
 def read(project: Project, name: str, settings: GroupSettings | None = None) -> Group:
-    settings = settings or project.settings.groups[name]
+    settings = project.inherited(settings or project.settings.groups[name])
     where = project.place(f"groups.{name}")
     groups, extras = selection(project, name, settings)
     _check_keys(settings, where)
     has_project = settings.project_dependencies
     if has_project is None:
-        has_project = bool(project.settings.tests) or extras is not None or settings.uv_lock
+        is_tested = bool(settings.tests or settings.install)
+        has_project = is_tested or extras is not None or settings.uv_lock
     found = PinSet(project)
     found.chosen |= {("group", normal(each)) for each in groups}
     found.chosen |= {("extra", normal(each)) for each in extras or ()}
@@ -63,7 +64,7 @@ def read(project: Project, name: str, settings: GroupSettings | None = None) -> 
     read_from = list(settings.requirements)
     if groups or extras is not None or settings.uv_lock:
         read_from.insert(0, "pyproject.toml")
-    imported = found.trees if project.settings.tests else []
+    imported = found.trees if settings.tests else []
     return Group(
         name=name,
         source=", ".join(read_from),
@@ -82,6 +83,7 @@ def read(project: Project, name: str, settings: GroupSettings | None = None) -> 
         has_project=has_project and bool(found.tree.name or found.unnamed),
         python_below=f"3.{allowed[-1] + 1}" if allowed[-1] < _MINORS[-1] else None,
         checkouts=tuple(asdict(layout.checkout(tree, project.root)) for tree in imported),
+        env=settings.env,
     )
 
 

@@ -33,6 +33,8 @@ class Group(Struct, frozen=True):
     python_below: str | None = None
     # Source folders that the project's tests import in place: the fields of each Checkout.
     checkouts: tuple[dict[str, Any], ...] = ()
+    # Variables for all that runs in its environment.
+    env: dict[str, str] = {}
 
     @property
     def asks_back_end(self) -> bool:
@@ -57,6 +59,11 @@ class Target(Struct, frozen=True):
     packages: dict[str, str]
     lock: Lock | None = None
     python: str | None = None
+
+    @property
+    def group(self) -> str | None:
+        """The group whose settings apply. An existing interpreter has none."""
+        return self.name if self.lock else None
 
     @classmethod
     def locked(cls, lock: Lock) -> "Target":

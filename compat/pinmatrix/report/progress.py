@@ -52,6 +52,11 @@ class Progress(AbstractContextManager["Progress"]):
             print(printable(event["text"]), file=sys.stderr)  # The display redirects it.
             return
         with self.lock:
+            if event["event"] == "attached":
+                # The terminal is about to belong to a command, so plain lines must do from now on.
+                self.__exit__()
+                self.live = None
+                self.states.setdefault(name, _State())
             if not self.states:
                 self._start_display()
             state = self.states.setdefault(name, _State())

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from pinmatrix_suite import processes
-from pinmatrix_suite.agent import CannotError, environments, installer, workspace
+from pinmatrix_suite.agent import CannotError, attached, environments, installer, workspace
 from pinmatrix_suite.agent.line import Line
 from pinmatrix_suite.protocol.catalogue import SUITE_ROOT
 from pinmatrix_suite.protocol.events import TASK_DIED, Emit, Problem, decode
-from pinmatrix_suite.protocol.job import Recipe
+from pinmatrix_suite.protocol.job import FOR_PYTHON, Recipe
 from pinmatrix_suite.protocol.scratch import scratch_folder
 
 _NOT_INHERITED = ("PYTHONPATH", "PYTHONHOME", "PYTHONDONTWRITEBYTECODE", "PYTHONOPTIMIZE")
@@ -44,18 +44,23 @@ def run(request: dict[str, Any], cache: Path, line: Line) -> None:
         if is_remote:
             # They were sent for uv, and a test that prints its variables would put them in a log.
             env = {name: value for name, value in env.items() if not name.startswith("UV_")}
+        for name, value in request["variables"].items():
+            if not name.startswith(FOR_PYTHON):
+                env[name] = value
         # ninja and the like must come from the same environment.
         env["PATH"] = os.pathsep.join([str(Path(python).parent), env.get("PATH", os.defpath)])
         search = [str(SUITE_ROOT.parent), env.get("PYTHONPATH", "")]
         env["PYTHONPATH"] = os.pathsep.join(filter(None, search))
         scratch = Path(stack.enter_context(scratch_folder()))
+        streams = stack.enter_context(attached.streams(request, line.emit))
+        env[attached.VARIABLE] = " ".join(map(str, streams))
         stack.callback(processes.kill_descendants)
         (scratch / "request.json").write_text(json.dumps(request["arguments"]))
         # Not `-m`, which would let a module in the project's root shadow the standard library.
         code = "import runpy, sys; sys.path[:1] = filter(None, sys.path[:1]); runpy.run_module("
         code += f"{request['module']!r}, run_name='__main__')"
         command = [python, "-c", code, str(scratch / "request.json")]
-        _relay(command, env, line.emit, doubts=is_remote)
+        _relay(command, env, streams, line.emit, doubts=is_remote)
 
 
 def _existing(python: str) -> str:
@@ -65,14 +70,18 @@ def _existing(python: str) -> str:
     raise CannotError(Problem("usage", f"{python} is not a program that can be run there"))
 
 
-def _relay(command: list[str], env: dict[str, str], emit: Emit, *, doubts: bool) -> None:
+def _relay(
+    command: list[str], env: dict[str, str], streams: list[int], emit: Emit, *, doubts: bool
+) -> None:
     """With `doubts`, a `broken` counts only if the agent outlives it by a moment.
 
     A cancelled job or a shutdown signals every process in turn. A check that is hit before its
     supervisor looks like one that crashed.
     """
     ended, doubted = False, []
-    child = subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
+    child = subprocess.Popen(
+        command, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, pass_fds=streams
+    )
     with child:
         try:
             for event in filter(None, map(decode, child.stdout or ())):

@@ -28,6 +28,8 @@ FindingKind = Literal[
     "test failed",
     "flaky",
     "accepted",
+    "known failure",
+    "known failure passes",
     "no longer runs",
     "no evidence",
     "not checked",
@@ -39,6 +41,7 @@ FindingKind = Literal[
 # Every other kind is a failure.
 _EXITS: dict[FindingKind, Exit] = {
     "accepted": Exit.OK,
+    "known failure": Exit.OK,
     "not checked": Exit.OK,
     "usage": Exit.USAGE,
     "no longer runs": Exit.NO_EVIDENCE,

@@ -10,7 +10,7 @@ from pinmatrix_suite.leg.rounds import Round
 from pinmatrix_suite.libraries import ffmpeg
 from pinmatrix_suite.protocol.catalogue import CHECKS, SUITE_ROOT
 from pinmatrix_suite.protocol.events import Gpu
-from pinmatrix_suite.protocol.job import Checkout
+from pinmatrix_suite.protocol.job import FOR_PYTHON, Checkout
 
 # PYTHONOPTIMIZE would strip asserts; the others would let a shell's settings change a verdict.
 _DROPPED = ("PYTEST_", "PYTHONOPTIMIZE", "PYTHONWARNINGS", "PYTHONINSPECT")
@@ -27,6 +27,9 @@ def of(
     folder = Path(round_.folder)
     env = {name: value for name, value in os.environ.items() if not name.startswith(_DROPPED)}
     env |= ffmpeg.loader_variables(folder)
+    own = dict(round_.job.env) if round_.origin == "project" else {}
+    own_search = own.pop("PYTHONPATH", "").split(os.pathsep)
+    env |= {name: value for name, value in own.items() if name.startswith(FOR_PYTHON)}
     # Empty on the CPU leg, whose verdicts must not depend on there being a GPU.
     env["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.id for gpu in gpus)
     env["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"  # The order in which nvidia-smi numbers them.
@@ -50,6 +53,7 @@ def of(
         if os.pathsep in str(root):  # PYTHONPATH has no way to escape it.
             root = folder / "root"
             root.symlink_to(cwd)
+        search += [str(root / each) for each in own_search if each]
         folders = [Checkout(**fields) for fields in round_.job.checkouts]
         search += checkouts.stage(folders, root, folder, env)
         search += [str(root / "src")] if (root / "src").is_dir() else []

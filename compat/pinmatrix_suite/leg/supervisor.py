@@ -17,7 +17,7 @@ from pinmatrix_suite.libraries import diagnosis, fingerprint
 from pinmatrix_suite.protocol import catalogue, events
 from pinmatrix_suite.protocol.cells import is_feature
 from pinmatrix_suite.protocol.events import Check, Emit, Gpu, Origin, Outcome, Problem, event_of
-from pinmatrix_suite.protocol.job import Job
+from pinmatrix_suite.protocol.job import Job, is_within
 from pinmatrix_suite.protocol.tally import Tally
 from pinmatrix_suite.tasks import serving
 
@@ -107,7 +107,7 @@ class Supervisor:
 
     def _unsettled(self, paths: list[str]) -> list[str]:
         settled = self.settled[self.origin]
-        return [path for path in paths if not any(map(Path(path).is_relative_to, settled))]
+        return [path for path in paths if not any(is_within(path, each) for each in settled)]
 
     def _blame_startup(self, paths: list[str]) -> None:
         """pytest imports the conftest of every path first. Apart, each answers for its own."""
@@ -194,7 +194,7 @@ class Supervisor:
         files = {test.partition("::")[0] for test in collected}
         reason = "not collected: a conftest or the project's pytest settings leave it out"
         for check in self.listed(paths).checks if self.origin == "project" else ():
-            test = check.id.partition(":")[2].partition("#")[0]
+            test = check.node_id.partition("#")[0]
             # Beside collected tests, an unmarked function that only looks like one is a helper.
             is_helper = check.path in files and not is_feature(check.cell.replace("*", "_"))
             if check.origin == "project" and test not in collected and not is_helper:
@@ -226,7 +226,8 @@ class Supervisor:
 
         known = (self.tally.checks | self.tally.elsewhere).values()
         file = path.partition("::")[0]
-        listed = self.listed([file] if self.origin == "project" else [])
+        named = [each for each in self.job.tests if is_within(each, path)] or [file]
+        listed = self.listed(named if self.origin == "project" else [])
         checks = self._inside(known, path) or self._inside(listed.checks, path)
         # A failure must show on this leg, even if the source names no check for it.
         name = path if path.endswith(".py") or "::" in path else f"{path}/"

@@ -18,7 +18,7 @@ from itertools import chain, product
 from pathlib import Path
 
 from pinmatrix_suite.protocol.events import Check, Need, Origin, numbered
-from pinmatrix_suite.protocol.job import Job, could_match
+from pinmatrix_suite.protocol.job import Job, could_match, file_of, is_within
 from pinmatrix_suite.protocol.markers import Mapped, Mark, MarkerError, feature_of, need_of
 
 SUITE_ROOT = Path(__file__).resolve().parents[1]
@@ -125,8 +125,14 @@ def _is_named(path: Path, patterns: Sequence[str]) -> bool:
 def of_project(
     root: Path, tests: Iterable[str], mapped: Mapped, discovery: Discovery | None = None
 ) -> list[Check]:
-    files = (file for entry in tests for file in (discovery or Discovery()).files(root / entry))
-    return [check for file in files for check in _read(file, root, "project", mapped)]
+    """`tests` are paths or node ids."""
+    found = []
+    for entry in tests:
+        for file in (discovery or Discovery()).files(root / file_of(entry)):
+            for check in _read(file, root, "project", mapped):
+                if is_within(check.node_id, entry) or is_within(entry, check.node_id):
+                    found.append(check)
+    return found
 
 
 @cache

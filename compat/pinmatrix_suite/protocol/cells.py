@@ -99,6 +99,8 @@ class Leg:
     reused: str | None = None
     # In a merged result: the features that this leg's run was limited to.
     only: tuple[str, ...] = ()
+    # The paths, `-k` or arguments for pytest that narrowed its run. A cell may then lack checks.
+    narrowed: tuple[str, ...] = ()
     seconds: float = 0.0
     # The commit that was tested, and whether the tree differed from it. Null outside git.
     commit: str | None = None

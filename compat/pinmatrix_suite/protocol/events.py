@@ -85,6 +85,10 @@ class Check:
     need: Need | None = None
 
     @property
+    def node_id(self) -> str:
+        return self.id.partition(":")[2]
+
+    @property
     def hardware(self) -> Hardware:
         return "cuda" if self.need else "cpu"
 

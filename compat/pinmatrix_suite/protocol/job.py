@@ -12,16 +12,24 @@ DEFAULT_TIMEOUT = 300.0
 HEARTBEAT_SECONDS = 2.0
 # Stands for the project's folder in the address of a local file.
 PROJECT_URL = "file://${PROJECT_ROOT}"
+# The variables of `env` that begin so are for the project's own code, and never reach the suite's.
+FOR_PYTHON = ("PYTHON", "PYTEST_")
+
+
+def file_of(node_id: str) -> str:
+    """The file or folder that a path or a node id names."""
+    return node_id.partition("::")[0]
+
+
+def is_within(node_id: str, outer: str) -> bool:
+    """Whether it is that path or node id, something inside it, or one of its variants."""
+    starts = (f"{outer}[", f"{outer}#", f"{outer}::", f"{outer.removesuffix('/')}/")
+    return outer in (node_id, ".") or node_id.startswith(starts)
 
 
 def matches(cell: str, patterns: Iterable[str]) -> bool:
-    """Glob matching in which a node id, brackets and all, also names itself and its variants."""
-    return any(
-        cell == pattern
-        or cell.startswith((pattern + "[", pattern + "#"))
-        or fnmatchcase(cell, pattern)
-        for pattern in patterns
-    )
+    """Glob matching in which a path or a node id, brackets and all, names all that is within it."""
+    return any(is_within(cell, pattern) or fnmatchcase(cell, pattern) for pattern in patterns)
 
 
 def could_match(cell: str, patterns: Iterable[str]) -> bool:
@@ -76,6 +84,8 @@ class Job:
     extras: dict[str, Any] = field(default_factory=dict)
     # The fields of each Checkout.
     checkouts: list[dict[str, Any]] = field(default_factory=list)
+    # Variables for the project's tests.
+    env: dict[str, str] = field(default_factory=dict, repr=False)
 
     def wants(self, check: Check) -> bool:
         """Whether the check was asked for, on either hardware."""

@@ -18,6 +18,7 @@ from pinmatrix.legs.plan import PlannedLeg
 from pinmatrix.legs.scheduler import Scheduler
 from pinmatrix.pins.records import Target
 from pinmatrix_suite.protocol.cells import Leg
+from pinmatrix_suite.protocol.job import file_of
 
 FORMAT = 1
 # A link to a data set must not make every run walk it.
@@ -85,7 +86,8 @@ class Reuse:
             if len(behind) > _MOST_LINKED_FILES:
                 return {}
             paths.update(behind)
-        for name in {*project.tests(), *(file for leg in planned for file in leg.files)} - {"."}:
+        named = {file_of(name) for leg in planned for name in (*leg.job.tests, *leg.files)}
+        for name in named - {"."}:
             paths.update(upload.below(project.root / name))
         # The judgment is made afresh, and a run's own output is no input.
         paths -= {*project.constraints.glob("*.verdicts.json"), output and output.absolute()}
