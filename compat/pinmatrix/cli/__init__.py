@@ -102,12 +102,19 @@ def _parse(name: str, words: list[str]) -> dict[str, Any]:
         allow_abbrev=False,  # Or every prefix of every flag would have to work for ever.
     )
     add_arguments(parser)
+    passed_on: list[str] = []
+    if (receiver := parser.get_default("after_dashes")) and "--" in words:
+        words, passed_on = words[: words.index("--")], words[words.index("--") + 1 :]
     args, unknown = parser.parse_known_intermixed_args(words)
     if unknown:
         flags = [word.strip("[]") for word in parser.format_usage().split() if "--" in word]
         hint = nearest(unknown[0].partition("=")[0], flags)
+        if receiver == "pytest_args" and not hint.startswith("did you mean"):
+            hint = f"to pass it to pytest, put it after `--`: pinmatrix run -- {unknown[0]}"
         raise PinmatrixError(f"`pinmatrix {name}` does not take `{unknown[0]}`", hint=hint)
     options = {key: value for key, value in vars(args).items() if value is not None}
+    if options.pop("after_dashes", None):
+        options[receiver] = [*options.get(receiver, ()), *passed_on]
     if name == "upgrade" and args.base and args.groups:
         options["groups"] = [args.groups, *options.pop("requirements")]
     elif name == "lanes":
