@@ -134,7 +134,10 @@ def fork(work: Work) -> Child:
 
 
 def for_each(
-    function: Callable[[Any], Any], items: Sequence[Any], timeout: float | None = None
+    function: Callable[[Any], Any],
+    items: Sequence[Any],
+    timeout: float | None = None,
+    on_result: Callable[[], None] = lambda: None,
 ) -> list[Any]:
     """Each item's result, or the Died that it caused. A fork serves items until one kills it."""
     results: list[Any] = []
@@ -143,10 +146,12 @@ def for_each(
             try:
                 for result in child.messages(timeout):
                     results.append(result)
+                    on_result()
             except Died as death:
                 # An earlier item may have done the damage, so only a fork's first is blamed.
                 if len(results) == first:
                     results.append(death)
+                    on_result()
     return results
 
 

@@ -30,7 +30,7 @@ def sweep(request: dict[str, Any], scratch: Path, emit: Emit) -> None:
     emit({"event": "stage", "text": f"making {len(calls):,} calls"})
     warnings.simplefilter("ignore")
     texts = [call.text for call in calls]
-    seen = observe_all(texts, lambda text: observe(text, torch), request["timeout"])
+    seen = observe_all(texts, lambda text: observe(text, torch), request["timeout"], emit)
     merged = [{**vars(call), **each} for call, each in zip(calls, seen, strict=True)]
     emit({"event": "sweep", "calls": merged})
 

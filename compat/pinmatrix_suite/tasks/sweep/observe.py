@@ -5,6 +5,7 @@ or `died`. An output is a tensor's dtype, shape, strides and values, or any othe
 """
 
 import ctypes
+import itertools
 import math
 import os
 import sys
@@ -20,6 +21,7 @@ Observation = dict[str, Any]
 Observer = Callable[[str], Observation]
 
 _MOST_VALUES = 256
+_CALLS_PER_EVENT = 500
 _M_PERTURB = -6
 
 
@@ -32,14 +34,22 @@ def load_torch(emit: Emit) -> ModuleType | None:
     return sys.modules["torch"]
 
 
-def observe_all(texts: Sequence[str], observer: Observer, timeout: float) -> list[Observation]:
+def observe_all(
+    texts: Sequence[str], observer: Observer, timeout: float, emit: Emit = lambda _: None
+) -> list[Observation]:
     """Makes each call twice. One whose answers differ, as unset memory does, is `unsteady`.
 
     The caller must have run no operator: a fork of a process with running threads can deadlock.
     """
-    seen = _once(texts, observer, timeout, filler=0x55)
+    made = itertools.count(1)
+
+    def count_call() -> None:
+        if (number := next(made)) % _CALLS_PER_EVENT == 0:
+            emit({"event": "progress", "text": f"{number // 2:,}/{len(texts):,} calls"})
+
+    seen = _once(texts, observer, timeout, 0x55, count_call)
     survivors = [text for text in texts if "died" not in seen[text]]
-    for text, again in _once(survivors, observer, timeout, filler=0xBE).items():
+    for text, again in _once(survivors, observer, timeout, 0xBE, count_call).items():
         # Not the message, which may hold an address.
         if any(again.get(key) != seen[text].get(key) for key in ("outputs", "error")):
             seen[text] = {"unsteady": True}
@@ -47,7 +57,11 @@ def observe_all(texts: Sequence[str], observer: Observer, timeout: float) -> lis
 
 
 def _once(
-    texts: Sequence[str], observer: Observer, timeout: float, filler: int
+    texts: Sequence[str],
+    observer: Observer,
+    timeout: float,
+    filler: int,
+    on_call: Callable[[], None],
 ) -> dict[str, Observation]:
     mallopt = getattr(ctypes.CDLL(None), "mallopt", lambda *_: 0)
 
@@ -56,7 +70,7 @@ def _once(
         mallopt(_M_PERTURB, filler)
         return observer(text)
 
-    seen = dict(zip(texts, isolation.for_each(call, texts, timeout), strict=True))
+    seen = dict(zip(texts, isolation.for_each(call, texts, timeout, on_call), strict=True))
     for text, result in seen.items():
         if isinstance(result, isolation.Died):
             seen[text] = {"died": "hung" if isinstance(result, isolation.Hung) else str(result)}
