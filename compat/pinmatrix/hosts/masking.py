@@ -17,7 +17,18 @@ _SHORTEST = 6
 # pytest cuts values short and wraps them, so a piece of this length is hidden like the whole.
 _PIECE = 8
 # The fields of events that are for people, and the words in them that the judge reads.
-_PROSE = ("text", "hint", "log", "title", "detail", "cause", "flaky", "value", "subtests")
+_PROSE = (
+    "text",
+    "hint",
+    "log",
+    "excerpt",
+    "title",
+    "detail",
+    "cause",
+    "flaky",
+    "value",
+    "subtests",
+)
 _JUDGED = (*get_args(events.Verdict), events.SKIPPED, events.MISSING, *events.MACHINE_NEEDS)
 
 

@@ -13,9 +13,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO
 
-from pinmatrix_suite import processes
+from pinmatrix_suite import excerpts, processes
 from pinmatrix_suite.leg.rounds import ROUND_VARIABLE, Round
-from pinmatrix_suite.protocol.events import Emit, Event, Outcome, Verdict, decode
+from pinmatrix_suite.protocol.events import Emit, Event, Outcome, Subtest, decode
 
 _POLL_SECONDS = 0.02
 _OUTPUT_LIMIT = 2_000_000
@@ -36,7 +36,7 @@ class _Process:
     name: str = ""
     # pytest's own exit status, once it is through.
     status: int | None = None
-    subtests: list[tuple[Verdict, str, str, str]] = field(default_factory=list)
+    subtests: list[Subtest] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -180,7 +180,8 @@ class Watchdog:
             detail += f", in {frame[3]} ({Path(frame[1]).name}:{frame[2]})"
         log = "\n".join(own[:200]) + f"\n--- last output ---\n{self.output}"
         outcome = Outcome(process.name, "broken", detail, cause, log=log.strip())
-        return Fault(process.step, replace(outcome, subtests=process.subtests))
+        outcome = replace(outcome, subtests=process.subtests, excerpt=excerpts.of_stack(stack))
+        return Fault(process.step, outcome)
 
     def _copy_output(self, stream: IO[bytes]) -> None:
         copied = 0

@@ -21,7 +21,7 @@ from typing import Any
 
 import pytest
 
-from pinmatrix_suite import plugin, wording
+from pinmatrix_suite import excerpts, plugin, wording
 from pinmatrix_suite.leg.rounds import ROUND_VARIABLE, STARTUP, Round, fits_any_one
 from pinmatrix_suite.libraries import fingerprint, loading
 from pinmatrix_suite.plugin import outcomes, shadowing
@@ -299,4 +299,5 @@ def _source_names(item: pytest.Item) -> Iterator[str]:
 
 def _stopped(name: str, error: BaseException) -> Outcome:
     detail = f"stopped pytest with {wording.one_line(error)}"
-    return Outcome(name, "broken", detail, wording.cause_of(error), log=wording.trace(error))
+    log, excerpt = wording.trace(error), excerpts.of_error(error)
+    return Outcome(name, "broken", detail, wording.cause_of(error), log=log, excerpt=excerpt)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+from pinmatrix_suite import excerpts
 from pinmatrix_suite.protocol.events import SKIPPED, Outcome
 from pinmatrix_suite.protocol.markers import Refusal
 from pinmatrix_suite.protocol.tally import rank
@@ -22,7 +23,8 @@ def failure(check_id: str, report: Report, error: BaseException | None) -> Outco
         said = report.longreprtext.strip().rpartition("\n")[2][:DETAIL_LIMIT]
         return Outcome(check_id, "broken", said or "failed", "failed", log=log)
     when = f" (in {report.when})" if report.when in ("setup", "teardown") else ""
-    return Outcome(check_id, "broken", one_line(error) + when, cause_of(error), log=log)
+    detail, excerpt = one_line(error) + when, excerpts.of_error(error)
+    return Outcome(check_id, "broken", detail, cause_of(error), log=log, excerpt=excerpt)
 
 
 def skip(check_id: str, report: Report, error: BaseException | None) -> Outcome:
@@ -60,7 +62,7 @@ def of_check(check_id: str, reports: Sequence[Reported], refused: Sequence[Refus
     return replace(
         worst,
         log=clipped("\n\n".join(each.log for each in counted if each.log)),
-        subtests=[(each.verdict, each.detail, each.cause, each.log) for each in subtests],
+        subtests=[(e.verdict, e.detail, e.cause, e.log, e.excerpt) for e in subtests],
     )
 
 

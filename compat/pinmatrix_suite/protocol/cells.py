@@ -34,6 +34,7 @@ class CheckResult:
     detail: str = ""
     cause: str = ""
     log: str = ""
+    excerpt: str = ""
 
 
 @dataclass(slots=True)
@@ -57,6 +58,8 @@ class Cell:
     collected: bool = True
     # Empty for a test that is its cell's only check.
     checks: tuple[CheckResult, ...] = ()
+    # Of a failure: the frames in the project's own files, and the rest of the error's text.
+    excerpt: str = ""
 
     @property
     def measured(self) -> Measured | None:

@@ -1,6 +1,7 @@
 """Events: one JSON object a line, with its kind under "event".
 
     stage        text           what is happening now, for the progress display
+    progress     text           how far that has come; a log need not show each of these
     environment  facts          more of the leg's fingerprint
     check        a Check        a check exists, on this leg or on the group's other one
     outcome      an Outcome     a check has its verdict
@@ -20,6 +21,8 @@ Verdict = Literal["supported", "unsupported", "broken", "not-run"]
 Hardware = Literal["cpu", "cuda"]
 Origin = Literal["suite", "project"]
 ProblemKind = Literal["install", "host", "load", "cuda", "pytest", "usage"]
+
+Subtest = tuple[Verdict, str, str, str, str]
 
 Event = dict[str, Any]
 Emit = Callable[[Event], None]
@@ -114,8 +117,10 @@ class Outcome:
     flaky: str = ""
     # False if the outcome is that of importing or collecting, and the check was never called.
     collected: bool = True
-    # For each subtest, in order: its verdict, detail, cause and log.
-    subtests: list[tuple[Verdict, str, str, str]] = field(default_factory=list)
+    # For each subtest, in order: its verdict, detail, cause, log and excerpt.
+    subtests: list[Subtest] = field(default_factory=list)
+    # Of a failure: the user's own frames. See excerpts.py.
+    excerpt: str = ""
 
 
 @dataclass(frozen=True)

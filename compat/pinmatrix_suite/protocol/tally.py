@@ -95,6 +95,7 @@ def _fold(results: list[tuple[Check, Outcome]]) -> Cell:
         origin="project" if any(each.origin == "project" for each, _ in results) else "suite",
         source=f"{check.path}:{check.line}",
         log=worst.log,
+        excerpt=worst.excerpt,
         seconds=round(sum(outcome.seconds for outcome in outcomes), 3),
         collected=all(outcome.collected for outcome in deciding),
     )
@@ -116,7 +117,8 @@ def _name(outcome: Outcome) -> str:
 
 
 def _check_results(outcome: Outcome) -> Iterator[CheckResult]:
-    yield CheckResult(_name(outcome), outcome.verdict, outcome.detail, outcome.cause, outcome.log)
+    said = (outcome.detail, outcome.cause, outcome.log, outcome.excerpt)
+    yield CheckResult(_name(outcome), outcome.verdict, *said)
     for number, subtest in enumerate(outcome.subtests, 1):
         yield CheckResult(f"{_name(outcome)} (subtest {number})", *subtest)
 
