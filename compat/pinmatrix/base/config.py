@@ -30,6 +30,8 @@ class GroupSettings(Settings, frozen=True):
     extras: tuple[str, ...] | None = None
     requirements: tuple[str, ...] = ()
     uv_lock: bool = False
+    # Packages for which [tool.uv.sources] does not count, as with uv's flag of this name.
+    no_sources_package: tuple[str, ...] = ()
     project_dependencies: bool | None = None
     resolution: Literal["highest", "lowest"] = "highest"
     # `parse` makes a group of each version in a list, so no list is left here.

@@ -33,6 +33,7 @@ def read(project: Project, name: str, settings: GroupSettings | None = None) -> 
         is_tested = bool(settings.tests or settings.install)
         has_project = is_tested or extras is not None or settings.uv_lock
     found = PinSet(project)
+    found.uv.forget_sources(settings.no_sources_package)
     found.chosen |= {("group", normal(each)) for each in groups}
     found.chosen |= {("extra", normal(each)) for each in extras or ()}
     found.uv.check_conflicts(found.chosen, where)

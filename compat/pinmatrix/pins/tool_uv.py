@@ -59,6 +59,10 @@ class ToolUv:
                 found.append({key: source[key] for key in source if key not in ("extra", "group")})
         return found
 
+    def forget_sources(self, packages: tuple[str, ...]) -> None:
+        for package in packages:
+            self._sources.pop(normal(package), None)
+
     def index(self, name: str) -> dict[str, Any]:
         known = {dig(each, "name", str): each for each in self._indexes}
         if name not in known:
