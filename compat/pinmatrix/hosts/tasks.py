@@ -36,6 +36,8 @@ class Task:
     env: dict[str, str] = field(default_factory=dict)
     # It gets this process's output streams and, on this machine, its input: see agent/attached.py.
     is_attached: bool = False
+    # It imports the project, which is then built if the group says `install`. `tests` imply this.
+    needs_project: bool = False
 
 
 def stream(

@@ -5,6 +5,7 @@ import re
 import shlex
 import sys
 from pathlib import Path
+from typing import Any
 
 from pinmatrix_suite.protocol.job import Checkout
 
@@ -12,6 +13,30 @@ _CALL = (
     "import pkgutil, sys; sys.path[:1] = filter(None, sys.path[:1]); sys.argv.pop(0); "
     "sys.exit(pkgutil.resolve_name({!r})())"
 )
+
+
+def make_importable(
+    checkouts: list[dict[str, Any]],
+    root: Path,
+    folder: Path,
+    env: dict[str, str],
+    own_search: str = "",
+) -> None:
+    """Changes `env` so that a child process finds the project, its metadata and its scripts.
+
+    `checkouts` has the fields of each Checkout, and `own_search` is the PYTHONPATH of the group's
+    `env`. `folder` is a scratch folder that must outlast the child. The task must have been
+    started with `needs_project` or `tests`, or else nothing was built for it.
+    """
+    if os.pathsep in str(root):  # PYTHONPATH has no way to escape it.
+        (folder / "root").symlink_to(root)
+        root = folder / "root"
+    search = [env.get("PYTHONPATH", "")]
+    search += [str(root / each) for each in own_search.split(os.pathsep) if each]
+    search += stage([Checkout(**fields) for fields in checkouts], root, folder, env)
+    if (root / "src").is_dir():
+        search.append(str(root / "src"))
+    env["PYTHONPATH"] = os.pathsep.join(filter(None, search))
 
 
 def stage(checkouts: list[Checkout], root: Path, folder: Path, env: dict[str, str]) -> list[str]:

@@ -10,7 +10,7 @@ from pinmatrix_suite.leg.rounds import Round
 from pinmatrix_suite.libraries import ffmpeg
 from pinmatrix_suite.protocol.catalogue import CHECKS, SUITE_ROOT
 from pinmatrix_suite.protocol.events import Gpu
-from pinmatrix_suite.protocol.job import FOR_PYTHON, Checkout
+from pinmatrix_suite.protocol.job import FOR_PYTHON
 
 # PYTHONOPTIMIZE would strip asserts; the others would let a shell's settings change a verdict.
 _DROPPED = ("PYTEST_", "PYTHONOPTIMIZE", "PYTHONWARNINGS", "PYTHONINSPECT")
@@ -28,7 +28,7 @@ def of(
     env = {name: value for name, value in os.environ.items() if not name.startswith(_DROPPED)}
     env |= ffmpeg.loader_variables(folder)
     own = dict(round_.job.env) if round_.origin == "project" else {}
-    own_search = own.pop("PYTHONPATH", "").split(os.pathsep)
+    own_search = own.pop("PYTHONPATH", "")
     env |= {name: value for name, value in own.items() if name.startswith(FOR_PYTHON)}
     # Empty on the CPU leg, whose verdicts must not depend on there being a GPU.
     env["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.id for gpu in gpus)
@@ -38,6 +38,7 @@ def of(
     search = [env.get("PYTHONPATH", "")]
     if str(SUITE_ROOT.parent) not in search[0].split(os.pathsep):
         search.append(str(SUITE_ROOT.parent))
+    env["PYTHONPATH"] = os.pathsep.join(filter(None, search))
     command = [sys.executable, "-m", "pytest", "-p", "pinmatrix_suite.plugin", "-q"]
     if round_.origin == "suite":
         cwd = folder
@@ -50,13 +51,7 @@ def of(
         targets = [str(SUITE_ROOT / path) for path in round_.paths or ["checks/__init__.py"]]
     else:
         cwd = root
-        if os.pathsep in str(root):  # PYTHONPATH has no way to escape it.
-            root = folder / "root"
-            root.symlink_to(cwd)
-        search += [str(root / each) for each in own_search if each]
-        folders = [Checkout(**fields) for fields in round_.job.checkouts]
-        search += checkouts.stage(folders, root, folder, env)
-        search += [str(root / "src")] if (root / "src").is_dir() else []
+        checkouts.make_importable(round_.job.checkouts, root, folder, env, own_search)
         # No path in full: pytest gives a meaning to any `$`, `::` or `[` in it.
         command += ["--rootdir=."]
         targets = [f"./{path}" for path in round_.paths]
@@ -67,5 +62,4 @@ def of(
         command += [f"-n{workers}", "--dist=load", "--max-worker-restart=0"]
     elif round_.origin == "project" and has_xdist():
         command += ["-n0"]
-    env["PYTHONPATH"] = os.pathsep.join(filter(None, search))
     return [*command, *targets], cwd, env
