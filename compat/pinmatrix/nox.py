@@ -78,7 +78,7 @@ def _session(
         command = [python, "-P", "-m", "pinmatrix", *arguments, *session.posargs]
         env = {"PINMATRIX_NOX": os.environ.get("PINMATRIX_NOX", "nox") if hints else ""}
         # The timeout is its time to stop what it started, here and on other hosts.
-        session.run(*command, env=env, external=True, interrupt_timeout=20)
+        session.run(*command, env=env, external=True, interrupt_timeout=20, stderr=None)
 
     return run
 

@@ -6,6 +6,7 @@ AcceptResult = listings.AcceptResult
 BisectResult = comparisons.BisectResult
 DoctorResult = listings.DoctorResult
 EnvsResult = listings.EnvsResult
+ExecResult = listings.ExecResult
 HostsResult = listings.HostsResult
 InitResult = listings.InitResult
 LanesResult = listings.LanesResult

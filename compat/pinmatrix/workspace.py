@@ -98,6 +98,12 @@ class Workspace:
         file = self._file(output) if output else None
         return job.run(context, _names(groups), python, workers, require_accepted, reuse, file)
 
+    def exec(self, groups: Names = (), *, command: Paths = ()) -> results.ExecResult:
+        """Runs a program with its arguments in each group, on this process's standard streams."""
+        from pinmatrix.jobs import exec
+
+        return exec.execute(self._context(), _names(groups), _names(command))
+
     def accept(
         self, files: Paths = (), *, groups: Names = (), features: Names = (), forget: bool = False
     ) -> results.AcceptResult:

@@ -38,7 +38,7 @@ def descendants(root: int) -> list[int]:
 def kill_descendants() -> None:
     """Kills and reaps them all. Wait for your own Popen first, if you want its status."""
     deadline = time.monotonic() + 10
-    while (found := descendants(os.getpid())) and time.monotonic() < deadline:
+    while _has_children() and (found := descendants(os.getpid())) and time.monotonic() < deadline:
         for pid in found:
             with contextlib.suppress(OSError):
                 os.kill(pid, signal.SIGKILL)
@@ -46,6 +46,16 @@ def kill_descendants() -> None:
         for pid in found:
             with contextlib.suppress(OSError):
                 os.waitpid(pid, os.WNOHANG)
+
+
+def _has_children() -> bool:
+    """One system call, where `descendants` reads a file for every process of the machine."""
+    if sys.platform == "linux":
+        try:
+            os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        except ChildProcessError:
+            return False
+    return True
 
 
 def kill_group(leader: int) -> None:

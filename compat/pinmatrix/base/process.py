@@ -50,10 +50,12 @@ def start(
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
     pass_fds: Sequence[int] = (),
+    in_session: bool = False,
 ) -> subprocess.Popen[bytes]:
     """Starts a command with pipes to and from it, out of reach of the terminal and its Ctrl-C.
 
-    `env` takes the place of this process's variables.
+    `env` takes the place of this process's variables. With `in_session` it is a background job
+    of our terminal, so that a descendant can join the foreground.
     """
     try:
         return subprocess.Popen(
@@ -63,7 +65,8 @@ def start(
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            start_new_session=True,
+            start_new_session=not in_session,
+            process_group=0 if in_session else None,
             pass_fds=pass_fds,
         )
     except OSError as error:

@@ -111,6 +111,8 @@ def _parse(name: str, words: list[str]) -> dict[str, Any]:
         hint = nearest(unknown[0].partition("=")[0], flags)
         if receiver == "pytest_args" and not hint.startswith("did you mean"):
             hint = f"to pass it to pytest, put it after `--`: pinmatrix run -- {unknown[0]}"
+        elif receiver == "command":
+            hint = "put the command after `--`, as in `pinmatrix exec GROUP -- python -V`"
         raise PinmatrixError(f"`pinmatrix {name}` does not take `{unknown[0]}`", hint=hint)
     options = {key: value for key, value in vars(args).items() if value is not None}
     if options.pop("after_dashes", None):
@@ -123,7 +125,6 @@ def _parse(name: str, words: list[str]) -> dict[str, Any]:
 
 
 def _execute(name: str, options: dict[str, Any]) -> int:
-    from pinmatrix.cli import printing
     from pinmatrix.report.progress import Progress
 
     with Progress() as progress:
@@ -134,6 +135,10 @@ def _execute(name: str, options: dict[str, Any]) -> int:
     if name == "export":
         sys.stdout.write("" if "output" in options else result)
         return Exit.OK
-    printing.publish(name, result, options)
+    # One group's command speaks for itself, and the pages are slow to import.
+    if name != "exec" or len(result.groups) > 1:
+        from pinmatrix.cli import printing
+
+        printing.publish(name, result, options)
     gc.freeze()  # The process is about to end. Collecting would add a tenth to a scan's time.
     return int(result.exit_code)

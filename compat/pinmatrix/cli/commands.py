@@ -70,6 +70,21 @@ def run(parser: ArgumentParser) -> None:
     _add_json(parser, dest="output")
 
 
+def exec(parser: ArgumentParser) -> None:
+    """Run any command in each group's environment.
+
+    The command follows `--`, and no shell reads it. The exit status is its own, in the
+    first group where it failed. It is 3 if an environment or the host fails, or if the
+    command changes an environment, which is then built again.
+
+    example: pinmatrix exec cu128 cu130 -- python train.py --steps 10
+    """
+    parser.usage = "%(prog)s [-h] [--hosts FILE] [--on HOST] [GROUP ...] -- COMMAND ..."
+    parser.add_argument("groups", nargs="*", metavar="GROUP", help="default: all")
+    parser.set_defaults(after_dashes="command")
+    _add_hosts(parser)
+
+
 def accept(parser: ArgumentParser) -> None:
     """Accept the verdicts of the last run, or of result files.
 

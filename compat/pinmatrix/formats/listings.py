@@ -9,6 +9,8 @@ from msgspec import Struct
 from pinmatrix_suite.protocol.events import Gpu, Hardware, Problem
 
 State = Literal["current", "written", "unchanged", "failed"]
+# The status of a command whose reader has left, as `head` does.
+BROKEN_PIPE = 141
 
 
 class ProposedGroup(Struct):
@@ -122,6 +124,29 @@ class EnvsResult(Struct, kw_only=True):
     schema_version: int = 1
     exit_code: int = 0
     environments: list[Environment]
+
+
+class Execution(Struct):
+    """A command in one group. `status` is its own, as a shell gives it, or None if it has none.
+
+    `error` says why it did not start or did not end, and `changes` what it did to the environment.
+    """
+
+    group: str
+    host: str
+    exit_code: int = 0
+    status: int | None = None
+    error: str = ""
+    hint: str = ""
+    changes: list[str] = []
+
+
+class ExecResult(Struct, kw_only=True):
+    """The result of `exec`. `exit_code` is that of the first group that failed."""
+
+    command: list[str]
+    exit_code: int = 0
+    groups: list[Execution]
 
 
 class LegFit(Struct):

@@ -1,10 +1,11 @@
 """The suite, packed to travel to a host."""
 
 import hashlib
-import io
 import json
-import zipfile
+import os
+import zlib
 from functools import cache
+from pathlib import Path
 
 from pinmatrix_suite.protocol.catalogue import SUITE_ROOT
 
@@ -16,26 +17,33 @@ STARTER = ("-I", "-S", "-c", _START, "pinmatrix-agent")
 
 @cache
 def _files() -> dict[str, bytes]:
-    # With the line ends of a checkout on Windows undone, so that the digest is the same there.
-    return {
-        path.relative_to(SUITE_ROOT.parent).as_posix(): path.read_bytes().replace(b"\r\n", b"\n")
-        for path in sorted(SUITE_ROOT.rglob("*"))
-        if path.suffix in (".py", ".ini")
-    }
+    found = {}
+    for parent, folders, names in os.walk(SUITE_ROOT):
+        folders[:] = [name for name in folders if name != "__pycache__"]
+        place = Path(parent).relative_to(SUITE_ROOT.parent).as_posix()
+        for name in names:
+            if name.endswith((".py", ".ini")):
+                # Undoes the line ends of a checkout on Windows, so that the digest is the same.
+                found[f"{place}/{name}"] = Path(parent, name).read_bytes().replace(b"\r\n", b"\n")
+    return dict(sorted(found.items()))
+
+
+@cache
+def _packed() -> bytes:
+    """A line of JSON with each file's name and size, and then their contents."""
+    sizes = {name: len(content) for name, content in _files().items()}
+    return b"".join([json.dumps(sizes).encode(), b"\n", *_files().values()])
 
 
 @cache
 def digest() -> str:
-    return hashlib.sha256(repr(sorted(_files().items())).encode()).hexdigest()[:16]
+    return hashlib.sha256(_packed()).hexdigest()[:16]
 
 
 @cache
-def archive() -> bytes:
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as packed:
-        for name, content in _files().items():
-            packed.writestr(name, content)
-    return buffer.getvalue()
+def archive(*, compressed: bool) -> bytes:
+    """What agent/bootstrap.py unpacks. Every task pays for it, and a zip is slower."""
+    return zlib.compress(_packed(), level=int(compressed))
 
 
 def bootstrap() -> bytes:

@@ -7,8 +7,6 @@ import json
 import os
 import queue
 import re
-import subprocess
-import sys
 import threading
 import time
 from collections.abc import Collection, Generator, Iterable, Iterator, Mapping
@@ -26,6 +24,7 @@ from pinmatrix_suite.protocol.job import HEARTBEAT_SECONDS
 from pinmatrix_suite.protocol.uv_io import redacted
 
 _STOP_SECONDS = 8
+_MOST_WAITING = 100
 # A login, and Python's start from a network file system, come before the first heartbeat.
 _FIRST_WORD_FACTOR = 3
 _END_OF_FILE = b"0\n"
@@ -64,16 +63,18 @@ class Link:
 
     def exchange(self, request: dict[str, Any]) -> Generator[Event, None, None]:
         """The last event is `end`, or else a `problem` says why there is none."""
-        archive = bundle.archive()
-        head = self.head | request | {"suite": bundle.digest(), "suite_bytes": len(archive)}
+        head = self.head | request
         try:
             if head.get("is_attached") and isinstance(self.host, LocalHost):
-                self.agent, head["streams"] = self.host.start_attached()
+                self.agent, head["streams"] = self.host.start_attached(head["is_command"])
             else:
                 self.agent = self.host.start()
         except PinmatrixError as error:
             yield event_of(Problem("host", str(error), error.hint))
             return
+        # Packed only now, while the agent starts.
+        archive = bundle.archive(compressed=not isinstance(self.host, LocalHost))
+        head |= {"suite": bundle.digest(), "suite_bytes": len(archive)}
         self.outbox.put([bundle.bootstrap(), json.dumps(head).encode(), b"\n", archive])
         logger = threading.Thread(target=self._log_output, daemon=True)
         logger.start()
@@ -96,8 +97,8 @@ class Link:
             if last == "send":
                 self._supply(event)
             elif last == "output":
-                stream = sys.stdout if event["stream"] == "stdout" else sys.stderr
-                print(event["text"], end="", file=stream, flush=True)
+                if not _show(event["text"], 1 if event["stream"] == "stdout" else 2):
+                    yield {"event": "unread"}
             elif last == "problem" and event["kind"] == "host":
                 failure = failure or Problem(**payload(event))
             elif last == "problem":
@@ -151,6 +152,10 @@ class Link:
         with self.agent.stdout as lines:
             for event in filter(None, map(decode, lines)):
                 self.inbox.put(event)
+                # A command waits for a slow reader, such as a pager, as it would in a pipe.
+                while event["event"] == "output" and self.inbox.qsize() > _MOST_WAITING:
+                    if self.done.wait(0.02):
+                        break
         self.inbox.put(None)
 
     def _log_output(self) -> None:
@@ -208,7 +213,21 @@ class Link:
     def _stop(self) -> int:
         self.done.set()
         self.outbox.put([])  # Wakes the writer, which closes the agent's input.
-        with suppress(subprocess.TimeoutExpired):
-            self.agent.wait(_STOP_SECONDS)
-        self.agent.kill()
-        return self.agent.wait()
+        # Not `wait(timeout)`, which looks at ever longer intervals.
+        killer = threading.Timer(_STOP_SECONDS, self.agent.kill)
+        killer.daemon = True
+        killer.start()
+        status = self.agent.wait()
+        killer.cancel()
+        return status
+
+
+def _show(text: str, stream: int) -> bool:
+    """Writes to a standard stream. False if nobody reads it any more."""
+    data = text.encode("utf-8", "replace")
+    try:
+        while data:
+            data = data[os.write(stream, data) :]
+    except BrokenPipeError:
+        return False
+    return True

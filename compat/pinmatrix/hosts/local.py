@@ -62,21 +62,33 @@ class Host(ABC):
 class LocalHost(Host):
     name: str = LOCAL
 
-    def start(self, streams: Sequence[int] = ()) -> subprocess.Popen[bytes]:
+    def start(
+        self, streams: Sequence[int] = (), in_session: bool = False
+    ) -> subprocess.Popen[bytes]:
         if os.name != "posix":
             hint = "send them to a Linux host with --on"
             raise PinmatrixError(NOT_ON_WINDOWS, hint=hint, code=Exit.NO_EVIDENCE)
-        return process.start([sys.executable, *bundle.STARTER], pass_fds=streams)
+        command = [sys.executable, *bundle.STARTER]
+        return process.start(command, pass_fds=streams, in_session=in_session)
 
-    def start_attached(self) -> tuple[subprocess.Popen[bytes], list[int]]:
+    def start_attached(self, in_session: bool) -> tuple[subprocess.Popen[bytes], list[int]]:
         """The agent, and the numbers under which it has this process's three standard streams."""
         with ExitStack() as stack:
-            streams = []
-            for number in (0, 1, 2):
-                streams.append(os.dup(number))
-                stack.callback(os.close, streams[-1])
-            return self.start(streams), streams
+            streams = [_copy(number, stack) for number in (0, 1, 2)]
+            return self.start(streams, in_session), streams
 
     def request(self, root: Path) -> dict[str, Any]:
         places = {"cache": str(cache_folder()), "uv": process.uv(), "folder": str(root)}
         return places | {"env": self.gpu_variables()}
+
+
+def _copy(number: int, stack: ExitStack) -> int:
+    """Another number for a standard stream, above the three that a child's pipes will take."""
+    # Where the shell closed the stream, its number has since gone to some other file.
+    is_closed = (sys.__stdin__, sys.__stdout__, sys.__stderr__)[number] is None
+    source = os.open(os.devnull, os.O_RDWR) if is_closed else os.dup(number)
+    stack.callback(os.close, source)
+    while source <= 2:
+        source = os.dup(source)
+        stack.callback(os.close, source)
+    return source

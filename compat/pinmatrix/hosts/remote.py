@@ -8,7 +8,6 @@ import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -66,7 +65,7 @@ class RemoteHost(Host):
         settings = self.settings
         request: dict[str, Any] = {
             "cache": settings.cache or ("" if settings.ssh else str(cache_folder())),
-            "uv_version": version("uv"),
+            "uv_version": _uv_version(),
             "passed": {name: os.environ[name] for name in settings.pass_env if name in os.environ},
             "env": settings.env | self.gpu_variables(),
         }
@@ -98,11 +97,17 @@ class RemoteHost(Host):
         return next((hint for sign, hint in hints.items() if re.search(sign, said, re.M)), "")
 
 
+def _uv_version() -> str:
+    from importlib.metadata import version  # Slow to import.
+
+    return version("uv")
+
+
 def uv_for(target: str, root: Path) -> Path:
     """The uv that runs on a host. `target` is as uv names it: aarch64-unknown-linux-gnu."""
     if target in process.capture([process.uv(), "--version"]).stdout:
         return Path(process.uv())
-    kept = cache_folder() / "uv" / f"{version('uv')}-{target}"
+    kept = cache_folder() / "uv" / f"{_uv_version()}-{target}"
     with locked(Path(f"{kept}.lock")):
         if not kept.exists():
             _fetch_uv(target, root, kept)
@@ -114,7 +119,7 @@ def _fetch_uv(target: str, root: Path, kept: Path) -> None:
     with tempfile.TemporaryDirectory(dir=kept.parent) as scratch:
         command = [process.uv(), "pip", "install", "--color=never", "--no-progress", "--no-deps"]
         command += ["--only-binary=:all:", f"--python-platform={target}", f"--target={scratch}"]
-        command += [f"--python={sys.executable}", "--link-mode=copy", f"uv=={version('uv')}"]
+        command += [f"--python={sys.executable}", "--link-mode=copy", f"uv=={_uv_version()}"]
         done = process.capture(command, cwd=root)
         if done.returncode:
             message = f"cannot fetch uv for {target}: {summary(redacted(done.stderr))}"

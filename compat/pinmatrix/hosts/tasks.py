@@ -38,6 +38,8 @@ class Task:
     is_attached: bool = False
     # It imports the project, which is then built if the group says `install`. `tests` imply this.
     needs_project: bool = False
+    # It runs a command of the user's, which needs their terminal and may change the environment.
+    is_command: bool = False
 
 
 def stream(
@@ -55,6 +57,7 @@ def stream(
         "arguments": task.arguments,
         "variables": (task.target.lock.group.env if task.target.lock else {}) | task.env,
         "is_attached": task.is_attached,
+        "is_command": task.is_command,
     }
     secret_names = [*task.secret_names, *(recipe.secrets if recipe else ())]
     link = Link(host, root, log, secret_names, request["variables"])

@@ -1,28 +1,34 @@
-"""What the jobs that plan or run legs work with. One is made for each call."""
+"""What the jobs that plan or run legs work with. One is made for each call.
+
+Routing, planning and judging are imported where they are used, so that `exec` starts without them.
+"""
+
+from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from packaging.requirements import Requirement
 
 from pinmatrix.base.config import Project
 from pinmatrix.base.errors import PinmatrixError, nearest, shown
-from pinmatrix.formats import result_files, verdict_files
 from pinmatrix.formats.runs import Selection
 from pinmatrix.hosts import hosts_file, tasks
 from pinmatrix.hosts.local import Host, LocalHost
 from pinmatrix.hosts.remote import RemoteHost
-from pinmatrix.hosts.routing import Fleet
-from pinmatrix.jobs.parity.cases import extra_checks
-from pinmatrix.jobs.run.expectations import Expectations
-from pinmatrix.legs.plan import Planner
-from pinmatrix.legs.scheduler import Scheduler
 from pinmatrix.pins import groups, lockfile
 from pinmatrix.pins.records import Lock, Target
 from pinmatrix_suite.protocol.events import Listener
+
+if TYPE_CHECKING:
+    from pinmatrix.hosts.routing import Fleet
+    from pinmatrix.jobs.run.expectations import Expectations
+    from pinmatrix.legs.plan import Planner
+    from pinmatrix.legs.scheduler import Scheduler
 
 
 @dataclass(frozen=True)
@@ -39,6 +45,8 @@ class Context:
 
     @cached_property
     def fleet(self) -> Fleet:
+        from pinmatrix.hosts.routing import Fleet
+
         file = self.hosts_file or hosts_file.default().expanduser().absolute()
         settings = hosts_file.read(file) if self.hosts_file or file.exists() else {}
         others: list[Host] = [RemoteHost(n, each, file.parent) for n, each in settings.items()]
@@ -73,15 +81,24 @@ class Context:
         return [tasks.interpreter(os.fspath(python), self.project.root, host, self.folder)]
 
     def planner(self) -> Planner:
+        from pinmatrix.jobs.parity.cases import extra_checks
+        from pinmatrix.legs.plan import Planner
+
         return Planner(self.project, self.selection, self.timeout, extra_checks)
 
     def scheduler(self, workers: int | None = None) -> Scheduler:
+        from pinmatrix.formats import result_files
+        from pinmatrix.legs.scheduler import Scheduler
+
         fleet = self.fleet  # A fault in the hosts file leaves no folder behind.
         logs = result_files.new_log_folder(self.project)
         return Scheduler(self.planner(), fleet, logs, self.listener, workers)
 
     def expectations(self, targets: Iterable[Target] = ()) -> Expectations:
         """What the project expects of all groups. For `targets`, about to run, refuses typos."""
+        from pinmatrix.formats import verdict_files
+        from pinmatrix.jobs.run.expectations import Expectations
+
         known = {target.name: target for target in targets}
         names = self.project.settings.groups
         others = [self._outline(name) for name in names if name not in known]

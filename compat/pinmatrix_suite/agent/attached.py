@@ -4,6 +4,7 @@ On the client's own machine they are the client's, so a terminal stays a termina
 host there is no input, and the output crosses the link as `output` events.
 """
 
+import codecs
 import os
 import select
 import threading
@@ -44,16 +45,20 @@ def inherited() -> list[int]:
 
 
 def _send(pipe: int, name: str, emit: Emit) -> None:
-    def send(data: bytes) -> None:
-        if data:
-            emit({"event": "output", "stream": name, "text": data.decode(errors="replace")})
+    decoder = codecs.getincrementaldecoder("utf-8")("replace")
+
+    def send(data: bytes, is_last: bool = False) -> None:
+        if text := decoder.decode(data, is_last):
+            emit({"event": "output", "stream": name, "text": text})
 
     rest = b""
     while chunk := os.read(pipe, _CHUNK):
-        lines, newline, rest = (rest + chunk).rpartition(b"\n")
-        send(lines + newline)
+        rest += chunk
+        end = max(rest.rfind(b"\n"), rest.rfind(b"\r")) + 1  # A progress bar ends no line.
+        send(rest[:end])
+        rest = rest[end:]
         if len(rest) > _CHUNK or (rest and not select.select([pipe], [], [], _LINE_SECONDS)[0]):
             send(rest)
             rest = b""
-    send(rest)
+    send(rest, is_last=True)
     os.close(pipe)

@@ -1,7 +1,7 @@
 """The first code on a host, sent as text: unpacks the suite into the cache, and hands over.
 
-Standard input holds one line of JSON, the request, and then the suite as a zip archive. Python
-3.6 must be able to read this file, to say that it is too old.
+Standard input holds one line of JSON, the request, and then the suite as hosts/bundle.py packs it.
+Python 3.6 must be able to read this file, to say that it is too old.
 """
 
 import io
@@ -11,7 +11,7 @@ import shutil
 import signal
 import sys
 import tempfile
-import zipfile
+import zlib
 from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
@@ -38,22 +38,18 @@ def _read(size: int) -> bytes:
 
 
 def _unpack(archive: bytes, home: Path) -> None:
-    with zipfile.ZipFile(io.BytesIO(archive)) as files:
-        if all(
-            (home / name).is_file() and (home / name).read_bytes() == files.read(name)
-            for name in files.namelist()
-        ):
-            return
-        home.mkdir(parents=True, exist_ok=True)
-        # File by file, each in one step: other runs may be unpacking or reading the same folder.
-        staging = Path(tempfile.mkdtemp(dir=home.parent, prefix=".new-"))
-        try:
-            files.extractall(staging)
-            for name in files.namelist():
-                (home / name).parent.mkdir(parents=True, exist_ok=True)
-                (staging / name).replace(home / name)
-        finally:
-            shutil.rmtree(staging)
+    """Writes the files that are missing or differ."""
+    packed = io.BytesIO(zlib.decompress(archive))
+    for name, size in json.loads(packed.readline()).items():
+        content, file = packed.read(size), home / name
+        with suppress(OSError):
+            if file.read_bytes() == content:
+                continue
+        file.parent.mkdir(parents=True, exist_ok=True)
+        # In one step: other runs may be unpacking or reading the same folder.
+        with tempfile.TemporaryDirectory(dir=home.parent, prefix=".new-") as staging:
+            Path(staging, "file").write_bytes(content)
+            Path(staging, "file").replace(file)
 
 
 def _cache(chosen: str) -> Path:
@@ -80,10 +76,11 @@ def _main() -> None:
         _unpack(archive, home)
         os.utime(home)
         # As integrity.remove_torn_bytecode, which cannot be imported before this is done.
-        for file in home.rglob("*.pyc"):
-            with suppress(OSError):
-                if file.stat().st_size % 4096 == 0:
-                    file.unlink()
+        for parent, _, names in os.walk(home):
+            for name in names if parent.endswith("__pycache__") else ():
+                with suppress(OSError):
+                    if Path(parent, name).stat().st_size % 4096 == 0:
+                        Path(parent, name).unlink()
     except OSError as error:
         hint = "set `cache` for this host in the hosts file, or PINMATRIX_CACHE_DIR for this one"
         _refuse(f"cannot write to the cache {cache}: {error.strerror}", hint)

@@ -14,16 +14,20 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from pinmatrix_suite.agent import integrity
+from pinmatrix_suite.agent import integrity, inventory
 from pinmatrix_suite.agent.installer import Installer
 from pinmatrix_suite.agent.workspace import try_lock
 
 _SEAL = "seal.json"
+_INVENTORY = "inventory"
 
 
 @contextmanager
-def use(cache: Path, installer: Installer) -> Iterator[Path]:
-    """A verified environment, kept from removal while the block runs."""
+def use(cache: Path, installer: Installer, is_command: bool = False) -> Iterator[Path]:
+    """A verified environment, kept from removal while the block runs.
+
+    After a command of the user's it is verified again, and a `spoiled` event gives the changes.
+    """
     recipe = installer.recipe
     python, version, identity = installer.base_python()
     key = hashlib.sha256(f"{recipe.digest} {python} {identity}".encode()).hexdigest()[:12]
@@ -38,13 +42,23 @@ def use(cache: Path, installer: Installer) -> Iterator[Path]:
         with _lock_file(home, "build") as build:
             take(build, "waiting for another run's install")
             fcntl.flock(in_use, fcntl.LOCK_SH)
+            _add_inventory(home)
             if not _is_sealed(home):
                 take(in_use, "damaged; waiting for another run to leave it")
                 _build(home, installer, python, build)
                 fcntl.flock(in_use, fcntl.LOCK_SH)
         os.utime(home / _SEAL)
-        integrity.remove_torn_bytecode(home / "bytecode")
-        yield home / "venv"
+        venv = home / "venv"
+        integrity.remove_torn_bytecode(bytecode(venv, is_command))
+        yield venv
+        if is_command and (changes := inventory.changes(venv, home / _INVENTORY)):
+            installer.line.emit({"event": "spoiled", "changes": changes})
+            (home / _INVENTORY).unlink(missing_ok=True)
+
+
+def bytecode(venv: Path, is_command: bool) -> Path:
+    """No seal covers bytecode, so what a user's command leaves there must not reach a check."""
+    return venv.with_name("exec-bytecode" if is_command else "bytecode")
 
 
 def entries(cache: Path) -> Iterator[dict[str, Any]]:
@@ -80,16 +94,30 @@ def _build(home: Path, installer: Installer, python: str, lock: IO[str]) -> None
         installer.install(venv, python, lock)
         size = sum(file.lstat().st_size for file in venv.rglob("*"))
         seal = {"files": integrity.seal(venv), "lock": installer.recipe.digest, "bytes": size}
-        # Last, so that an install that was cut short at any moment has none.
-        (home / _SEAL).write_text(json.dumps(seal))
+        _seal(home, seal)
     except BaseException:
         _erase(home)
         raise
 
 
+def _seal(home: Path, seal: dict[str, Any]) -> None:
+    inventory.write(home / "venv", home / _INVENTORY)
+    # Last, so that an install that was cut short at any moment has none.
+    (home / _SEAL).write_text(json.dumps(seal | {"has_inventory": True}))
+
+
+def _add_inventory(home: Path) -> None:
+    """Release 0.1.0, which may share this cache, writes and reads only the digest in `files`."""
+    seal = _read_seal(home)
+    if not seal.get("has_inventory") and _is_sealed(home):
+        _seal(home, seal)
+
+
 def _is_sealed(home: Path) -> bool:
-    recorded = _read_seal(home).get("files")
-    return bool(recorded) and recorded == integrity.seal(home / "venv")
+    seal = _read_seal(home)
+    if seal.get("has_inventory"):
+        return not inventory.changes(home / "venv", home / _INVENTORY)
+    return bool(seal.get("files")) and seal["files"] == integrity.seal(home / "venv")
 
 
 def _lock_file(home: Path, purpose: str) -> IO[str]:

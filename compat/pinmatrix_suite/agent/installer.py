@@ -3,7 +3,6 @@
 import os
 import platform
 import shutil
-import ssl
 import subprocess
 import sys
 from contextlib import suppress
@@ -49,9 +48,10 @@ class Installer:
         wanted, minor = self.recipe.python, sys.version_info.minor
         if not wanted and (minor < _minor(floor) or (below and minor >= _minor(below))):
             wanted = f">={floor},<{below}" if below else f">={floor}"
+        about = f"3 {minor} {platform.machine()} {sys.version}\n"  # As _ABOUT_PYTHON prints it.
         if wanted and wanted != f"3.{minor}":
             python = self._find_python(wanted)
-        about = subprocess.check_output([python, "-I", "-S", "-c", _ABOUT_PYTHON], text=True)
+            about = subprocess.check_output([python, "-I", "-S", "-c", _ABOUT_PYTHON], text=True)
         return os.path.realpath(python), ".".join(about.split()[:2]), about
 
     def install(self, venv: Path, python: str, lock: IO[str]) -> None:
@@ -116,6 +116,8 @@ def bring(version: str, cache: Path, line: Line) -> str:
 
 def _trust_system_certificates() -> None:
     """A command over ssh lacks the login shell's settings, and uv has roots of its own."""
+    import ssl  # Slow to import, and only for other hosts.
+
     paths = ssl.get_default_verify_paths()
     if paths.cafile or (paths.capath and any(Path(paths.capath).iterdir())):
         os.environ.setdefault("UV_SYSTEM_CERTS", "1")

@@ -33,12 +33,12 @@ def run(request: dict[str, Any], cache: Path, line: Line) -> None:
         if request["recipe"]:
             uv = request.get("uv") or installer.bring(request["uv_version"], cache, line)
             builder = installer.Installer(uv, Recipe(**request["recipe"]), line)
-            venv = stack.enter_context(environments.use(cache, builder))
+            venv = stack.enter_context(environments.use(cache, builder, request["is_command"]))
             python = str(venv / "bin" / "python")
             env = {name: value for name, value in env.items() if name not in _NOT_INHERITED}
             env["VIRTUAL_ENV"] = str(venv)
             # Bytecode halves the cost of importing torch. Here it litters no project.
-            env["PYTHONPYCACHEPREFIX"] = str(venv.with_name("bytecode"))
+            env["PYTHONPYCACHEPREFIX"] = str(environments.bytecode(venv, request["is_command"]))
         else:
             python = _existing(request["python"])
         if is_remote:

@@ -5,6 +5,7 @@ import os
 import platform
 import re
 import shutil
+import signal
 import subprocess
 import sys
 from contextlib import suppress
@@ -13,7 +14,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from pinmatrix_suite import processes
-from pinmatrix_suite.agent import CannotError, environments, launch, slurm, workspace
+from pinmatrix_suite.agent import CannotError, environments, launch, workspace
 from pinmatrix_suite.agent.line import Line
 from pinmatrix_suite.hardware import gpus
 from pinmatrix_suite.protocol.events import Event, Problem, event_of
@@ -24,6 +25,10 @@ def main(request: dict[str, Any], archive: bytes, cache: Path) -> NoReturn:
     """`archive` is the suite as it came, for an agent further on."""
     line = Line(serving.take_stdout(), request["patience"])
     processes.adopt_orphans()
+    if request.get("is_command"):
+        # This is a background job of the user's terminal. A prompt from git would stop it for good.
+        signal.signal(signal.SIGTTIN, signal.SIG_IGN)
+        signal.signal(signal.SIGTTOU, signal.SIG_IGN)
     with suppress(SystemExit, BrokenPipeError):
         try:
             _serve(request, archive, cache, line)
@@ -40,13 +45,11 @@ def main(request: dict[str, Any], archive: bytes, cache: Path) -> NoReturn:
 
 def _serve(request: dict[str, Any], archive: bytes, cache: Path, line: Line) -> None:
     action = request["action"]
-    if request.get("slurm") and action != "partition":
-        slurm.Job(request).run(archive, line)
+    if request.get("slurm"):
+        _serve_slurm(request, archive, line)
         return
     line.open()
-    if action == "partition":
-        line.emit({"event": "machine", **slurm.describe(request["slurm"]["options"])})
-    elif action == "probe":
+    if action == "probe":
         line.emit(_machine())
     elif action == "list":
         for entry in environments.entries(cache):
@@ -60,6 +63,16 @@ def _serve(request: dict[str, Any], archive: bytes, cache: Path, line: Line) -> 
         if request.get("tell_gpus"):
             line.emit(_machine())
         launch.run(request, cache, line)
+
+
+def _serve_slurm(request: dict[str, Any], archive: bytes, line: Line) -> None:
+    from pinmatrix_suite.agent import slurm  # Slow to import.
+
+    if request["action"] == "partition":
+        line.open()
+        line.emit({"event": "machine", **slurm.describe(request["slurm"]["options"])})
+    else:
+        slurm.Job(request).run(archive, line)
 
 
 def _machine() -> Event:

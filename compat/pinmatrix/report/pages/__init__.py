@@ -25,6 +25,7 @@ def of(result: object, *, unchecked: bool = False) -> Section:
         listings.AcceptResult: listings_page.accept,
         listings.DoctorResult: listings_page.doctor,
         listings.EnvsResult: listings_page.envs,
+        listings.ExecResult: listings_page.executions,
         listings.HostsResult: listings_page.hosts,
         listings.LanesResult: listings_page.lanes,
     }

@@ -115,6 +115,19 @@ def envs(result: listings.EnvsResult) -> Section:
     return Section("Environments", items or [Item("no environments")])
 
 
+def executions(result: listings.ExecResult) -> Section:
+    """How the command ended in each group, on standard error: the output is the command's."""
+    if {each.exit_code for each in result.groups} - {0} == {listings.BROKEN_PIPE}:
+        return Section("", [])
+    items = []
+    width = max(len(each.group) for each in result.groups)
+    for each in result.groups:
+        status = f"exit {each.exit_code}" if each.exit_code else "ok"
+        why = "changed the environment" if each.changes else each.error.partition("\n")[0]
+        items.append(Diagnostic(f"{each.group:{width}}  {text.joined(status, why)}"))
+    return Section("", items)
+
+
 def hosts(result: listings.HostsResult) -> Section:
     """Each host's GPUs, and the legs that it can take."""
     left_out = [Diagnostic(f"left out: {why}") for why in result.left_out]
