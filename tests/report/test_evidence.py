@@ -121,8 +121,8 @@ def test_every_failing_check_of_a_feature_is_shown_with_its_traceback(project):
     assert project.run("old", "--feature", "demo.three").code == 1
     for form in (*PAGES, "junit"):
         ran = project.cli("report", ".pinmatrix/last-run.json", "--partial", "--format", form)
-        assert "checks/test_three.py:7: KeyError" in ran.out, form
-        assert "checks/test_three.py:10: ValueError" in ran.out, form
+        assert "checks/test_three.py:7: in test_first" in ran.out, form
+        assert "checks/test_three.py:10: in test_second" in ran.out, form
         assert "test_three.py::test_second" in ran.out, form
 
 

@@ -127,7 +127,7 @@ def _parse(name: str, words: list[str]) -> dict[str, Any]:
 def _execute(name: str, options: dict[str, Any]) -> int:
     from pinmatrix.report.progress import Progress
 
-    with Progress() as progress:
+    with Progress(is_brief=name == "run" and not options.get("everything")) as progress:
         workspace = Workspace(hosts=options.get("hosts"), on=options.get("on"), listener=progress)
         job = getattr(workspace, name)
         parameters = inspect.signature(job).parameters
@@ -139,6 +139,6 @@ def _execute(name: str, options: dict[str, Any]) -> int:
     if name != "exec" or len(result.groups) > 1:
         from pinmatrix.cli import printing
 
-        printing.publish(name, result, options)
+        printing.publish(name, result, options, progress.printed)
     gc.freeze()  # The process is about to end. Collecting would add a tenth to a scan's time.
     return int(result.exit_code)

@@ -10,9 +10,13 @@ from pinmatrix.base.errors import PinmatrixError, shown
 from pinmatrix.formats import result_files
 from pinmatrix.report import output
 
+# Of a run, with its progress, unless `--all` is given.
+_MOST_LINES = 100
+_LEAST_LINES = 40
 
-def publish(command: str, result: Any, options: dict[str, Any]) -> None:
-    """`options` are the arguments that were given, by their `dest`."""
+
+def publish(command: str, result: Any, options: dict[str, Any], printed: int = 0) -> None:
+    """`options` are the arguments that were given, by their `dest`. `printed` lines came before."""
     form, page = options.get("format", "terminal"), options.get("page")
     is_comparison = command in ("upgrade", "diff")
     if is_comparison and "format" not in options and (page or not sys.stdout.isatty()):
@@ -23,7 +27,9 @@ def publish(command: str, result: Any, options: dict[str, Any]) -> None:
         files.write(options[name], output.render(result, name))
     unchecked = options.get("unchecked", False)
     if form == "terminal" and not page:
-        output.show(result, unchecked=unchecked)
+        room = None if options.get("everything") else max(_MOST_LINES - printed, _LEAST_LINES)
+        where = _write_page(result) if command == "run" else ""
+        output.show(result, unchecked=unchecked, room=room, page=where)
         return
     content = output.render(result, form, unchecked=unchecked, **_needed_by(form))
     if not page:
@@ -32,6 +38,17 @@ def publish(command: str, result: Any, options: dict[str, Any]) -> None:
     files.write(page, content)
     if is_comparison:
         print(f"{shown(page)} written (exit {result.exit_code})", file=sys.stderr)
+
+
+def _write_page(result: Any) -> str:
+    """Writes a run's HTML page, and returns its path or why there is none."""
+    try:
+        path = result_files.last_run(config.load(needed=False)).with_suffix(".html")
+        path.unlink(missing_ok=True)  # An older page must not pass for this run's.
+        files.write(path, output.render(result, "html", **_needed_by("html")))
+    except Exception as error:  # The run is over, and nothing here may change its exit code.
+        return f"not written: {error}"
+    return shown(path)
 
 
 def _check_room_for_more_than_runs(options: dict[str, Any]) -> None:
@@ -50,8 +67,9 @@ def _needed_by(form: str) -> dict[str, Any]:
         from pinmatrix.hosts import bundle
         from pinmatrix.report.html.check_code import Sources
 
-        project = config.find()
-        return {"sources": Sources(project.root if project else None, bundle.digest())}
+        root = project.root if (project := config.find()) else None
+        cache = files.project_cache(root) / "templates" if root else None
+        return {"sources": Sources(root, bundle.digest()), "cache": cache}
     if form == "github":
         # Its paths start at the top of the repository, and the project may be below that.
         root = config.load().root

@@ -1,11 +1,12 @@
 """Result files, and the project's folder of recent runs."""
 
+import os
 import shutil
 import sys
 import tempfile
 import time
 from collections.abc import Iterable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -21,6 +22,7 @@ from pinmatrix_suite.judge.findings import Exit
 from pinmatrix_suite.protocol.cells import SCHEMA_VERSION
 
 _RUNS_KEPT = 20
+_LAST_RUN = "last-run.json"
 
 
 class _Keys(Struct):
@@ -86,7 +88,14 @@ def _check(path: Path, with_environment: Iterable[Any], with_code: Iterable[Any]
 
 
 def last_run(project: Project) -> Path:
-    return _own_folder(project) / "last-run.json"
+    """Where the last run's result is kept. Its page and other state go beside it."""
+    path, spare = _own_folder(project) / _LAST_RUN, _spare_folder(project) / _LAST_RUN
+    if path != spare and spare.is_file():
+        # The checkout was read-only for that run. It no longer is, as `accept` requires.
+        with suppress(FileNotFoundError):  # Another command has just moved it.
+            files.write(path, spare.read_bytes())
+            spare.unlink()
+    return path
 
 
 def exclusive(project: Project) -> AbstractContextManager[object]:
@@ -109,10 +118,18 @@ def new_log_folder(project: Project) -> Path:
 
 
 def _own_folder(project: Project) -> Path:
-    """pinmatrix makes no link in it, so one that is there may have come with the checkout."""
+    """.pinmatrix/ or, where that cannot be written, a folder in the user's cache."""
     folder = project.root / ".pinmatrix"
+    # pinmatrix makes no link in it, so one that is there may have come with the checkout.
     for path in (folder, *folder.glob("*")):
         if path.is_symlink():
             message = f"{shown(path)} is a symbolic link, which pinmatrix will not write through"
             raise PinmatrixError(message, hint="delete it, and keep .pinmatrix/ out of git")
-    return folder
+    written = [each for each in (folder, folder / "logs") if each.is_dir()] or [project.root]
+    if all(os.access(each, os.W_OK) for each in written):
+        return folder
+    return _spare_folder(project)
+
+
+def _spare_folder(project: Project) -> Path:
+    return files.project_cache(project.root) / "runs"

@@ -1,6 +1,6 @@
 """The document model. Every text in it is plain text: it is the renderer that escapes it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 from pinmatrix_suite.protocol.events import Verdict
@@ -33,6 +33,10 @@ class Diagnostic(Item):
     """An item that a terminal sends to standard error."""
 
 
+class Brief(Item):
+    """An item that a terminal cuts off at the end of its line."""
+
+
 class Verbatim(NamedTuple):
     """Lines that keep their layout. A terminal puts `margin` before each."""
 
@@ -54,14 +58,15 @@ class Grid(NamedTuple):
     title: str
     columns: Sequence[str]
     rows: Sequence[tuple[str, list[Span], list[str]]]
+    differs: bool = False
 
 
 class Figure(NamedTuple):
-    """What only HTML can show, from the template of this name. The others show `instead`."""
+    """What only HTML can show, from the template of this name. The others call `instead`."""
 
     name: str
     data: object
-    instead: Sequence["Block"] = ()
+    instead: Callable[[], Sequence["Block"]] = list
 
 
 class Headline(NamedTuple):

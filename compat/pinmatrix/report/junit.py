@@ -3,7 +3,7 @@
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from pinmatrix.formats.runs import RunResult
-from pinmatrix.report.text import hint, log, printable, rerun, subject
+from pinmatrix.report.text import hint, joined, log, narrowed, printable, rerun, subject
 from pinmatrix_suite.judge.findings import Exit, Finding
 
 # Later failures keep their message and their rerun command.
@@ -14,7 +14,11 @@ _TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipp
 def render(result: RunResult) -> str:
     # Of two findings on one cell, its test case gets the graver, which comes first.
     failures = {(f.group, f.hardware, f.feature): f for f in result.findings[::-1] if f.exit_code}
-    root = Element("testsuites", name="pinmatrix")
+    known = {
+        (f.group, f.hardware, f.feature): f for f in result.findings if f.kind == "known failure"
+    }
+    scope = narrowed(result.selection.narrowed, *(leg.narrowed for leg in result.legs))
+    root = Element("testsuites", name=printable(joined("pinmatrix", scope)))
     placed: set[int] = set()
     for leg in result.legs:
         suite = SubElement(root, "testsuite", name=printable(leg.name), time=str(leg.seconds))
@@ -25,6 +29,8 @@ def render(result: RunResult) -> str:
             if finding:
                 said = log(cell) if len(placed) <= _MOST_LOGS else ""
                 _failure(case, finding, f"{said}\nrerun: {rerun(leg, name)}")
+            elif excuse := known.get((leg.group, leg.hardware, name)):
+                SubElement(case, "skipped", type=excuse.kind, message=printable(excuse.text))
             elif cell.verdict != "supported":
                 message = printable(f"{cell.verdict}: {cell.detail}")
                 SubElement(case, "skipped", type=cell.verdict, message=message)

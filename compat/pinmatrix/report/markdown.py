@@ -69,7 +69,7 @@ def _block(block: doc.Block, depth: int, most: int) -> Iterator[str]:
             )
             yield from _table(["Feature", *columns, "Notes"], cells, len(lines) - most)
         case doc.Figure():
-            yield from _blocks(block.instead, depth, most)
+            yield from _blocks(block.instead(), depth, most)
 
 
 def _table(head: Sequence[str], rows: Iterable[Iterable[str]], left_out: int) -> Iterator[str]:

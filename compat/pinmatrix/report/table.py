@@ -83,7 +83,8 @@ def grids(result: RunResult) -> list[Grid]:
         for row in _folded(members) if same else members:
             verdicts = [Span(word, word) for word in map(text.verdict, row.cells.values())]
             lines.append((row.feature, verdicts, row.remarks()))
-        found.append(Grid(hardware.upper() + ("" if same else ": differences"), groups, lines))
+        title = hardware.upper() + ("" if same else ": differences")
+        found.append(Grid(title, groups, lines, differs=not same))
     return found
 
 

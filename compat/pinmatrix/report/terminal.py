@@ -1,5 +1,6 @@
 """A document for a terminal. Every verdict is a word; colour only repeats it."""
 
+import math
 import shutil
 import sys
 import textwrap
@@ -30,7 +31,7 @@ Line = list[Span]
 
 def show(document: doc.Section) -> None:
     blocks = [each for each in document.blocks if not isinstance(each, doc.Diagnostic)]
-    lines = _lines(document._replace(blocks=blocks), min(shutil.get_terminal_size().columns, 120))
+    lines = _lines(document._replace(blocks=blocks), _width())
     if any(span.style in _COLOURS for line in lines for span in line):
         lines = _coloured(lines)
     print(_plain(lines), end="", flush=True)
@@ -41,6 +42,17 @@ def show(document: doc.Section) -> None:
 
 def render(document: doc.Section) -> str:
     return _plain(_lines(document, 80))
+
+
+def height(document: doc.Section) -> int:
+    """The lines that `show` would take, counting those that the terminal itself has to break."""
+    width = _width()
+    lengths = (cell_len(_plain([line])[:-1]) for line in _lines(document, width))
+    return sum(max(1, math.ceil(length / width)) for length in lengths)
+
+
+def _width() -> int:
+    return min(shutil.get_terminal_size().columns, 120)
 
 
 def _plain(lines: list[Line]) -> str:
@@ -71,6 +83,8 @@ def _block(block: doc.Block, width: int, indent: str = "") -> Iterator[Line]:
             yield from _section(block, width)
         case doc.Paragraph(words, style):
             yield from _wrapped(words, width, indent, style)
+        case doc.Brief(words):
+            yield _cut([Span(indent), *map(_on_one_line, doc.spans(words))], width)
         case doc.Item(words, blocks):
             yield [Span(indent), *map(_on_one_line, doc.spans(words))]
             for each in blocks:
@@ -87,7 +101,7 @@ def _block(block: doc.Block, width: int, indent: str = "") -> Iterator[Line]:
             for columns in _column_sets(block, width):
                 yield from _grid(block, columns, width)
         case doc.Figure():
-            for each in block.instead:
+            for each in block.instead():
                 yield from _block(each, width, indent)
 
 
@@ -144,6 +158,14 @@ def _grid(grid: doc.Grid, columns: dict[int, int], width: int) -> Iterator[Line]
         for remark in remarks if 0 in columns else ():
             yield from _wrapped(text.cut(remark, 2 * width - 30), width, "    ", "dim")
     yield []
+
+
+def _cut(line: Line, width: int) -> Line:
+    rest, kept = text.cut("".join(span.text for span in line), width), []
+    for span in line:
+        kept.append(Span(rest[: len(span.text)], span.style))
+        rest = rest[len(span.text) :]
+    return kept
 
 
 def _on_one_line(span: Span) -> Span:

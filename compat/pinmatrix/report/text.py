@@ -1,13 +1,14 @@
 """Wording that pages and formats share, and the means to keep users' text as text."""
 
 import re
+import shlex
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
 from pinmatrix.base.errors import command
 from pinmatrix.report.document import Style
-from pinmatrix_suite.judge.compare import both_runs
+from pinmatrix_suite.judge.compare import both_runs, listed
 from pinmatrix_suite.judge.findings import Finding
 from pinmatrix_suite.protocol.cells import Cell, CheckResult, Leg
 
@@ -61,6 +62,12 @@ def rerun(leg: Leg, feature: str) -> str:
     return command("run", *where, "--hardware", leg.hardware, "--feature", feature)
 
 
+def narrowed(*narrowings: Sequence[str]) -> str:
+    """Each is the words that narrowed a run. Empty if none has any."""
+    lines = dict.fromkeys(cut(shlex.join(words), 200) for words in narrowings if words)
+    return f"narrowed by {listed(list(lines), 3)}" if lines else ""
+
+
 def heading(leg: Leg) -> str:
     return leg.group if leg.lock else f"{leg.group} (unlocked)"
 
@@ -103,19 +110,29 @@ def detail(cell: Cell) -> str:
 
 def failing_checks(cell: Cell) -> list[CheckResult]:
     """A test that is its cell's only check stands for itself."""
-    checks = cell.checks or [CheckResult("", cell.verdict, cell.detail, log=cell.log)]
+    said = (cell.detail, cell.cause, cell.log, cell.excerpt)
+    checks = cell.checks or [CheckResult("", cell.verdict, *said)]
     return [check for check in checks if check.verdict == "broken"]
 
 
 def log(cell: Cell) -> str:
     """The traceback of every failing check, under its name if there are several."""
     if len(checks := failing_checks(cell)) < 2:
-        return cell.log
-    return "\n\n".join(f"=== {check.name}\n{check.log or check.detail}" for check in checks)
+        return _traceback(cell)
+    return "\n\n".join(f"=== {check.name}\n{_traceback(check) or check.detail}" for check in checks)
+
+
+def _traceback(failed: Cell | CheckResult) -> str:
+    """The user's own frames come first, since pytest's log may bury them or lack them."""
+    return joined(failed.excerpt, failed.log, by="\n\n")
+
+
+def leg_of(finding: Finding) -> str:
+    return joined(finding.group, finding.hardware, by="/")
 
 
 def subject(finding: Finding) -> str:
-    return joined(joined(finding.group, finding.hardware, by="/"), finding.feature, by=" ")
+    return joined(leg_of(finding), finding.feature, by=" ")
 
 
 def hint(finding: Finding) -> str:

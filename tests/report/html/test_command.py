@@ -133,5 +133,9 @@ def test_100_000_cells_take_seconds_and_little_memory(large, form):
         assert (os.waitstatus_to_exitcode(status), process.stderr.read()) == (1, "")
     assert used.ru_utime + used.ru_stime < 15
     assert used.ru_maxrss < 500_000
-    assert "AssertionError: 19 != " in written
+    if form == "terminal":
+        assert len(written.splitlines()) <= 100
+        assert "AssertionError: 0 != " in written
+    else:
+        assert "AssertionError: 19 != " in written
     assert form != "markdown" or len(written.encode()) < 2**20

@@ -6,9 +6,12 @@ as JSON, and a script draws the part that is open.
 
 import base64
 import hashlib
+import pickle
+from contextlib import suppress
 from pathlib import Path
 
 import jinja2
+from jinja2.bccache import Bucket
 
 from pinmatrix.report import text
 from pinmatrix.report.document import Section, spans
@@ -25,11 +28,32 @@ _POLICY = (
 )
 
 
-def render(document: Section, sources: Sources | None = None) -> str:
-    """Without `sources`, the page shows no check's code."""
+class _Compiled(jinja2.FileSystemBytecodeCache):
+    """A cache that cannot be read or written only costs time."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(str(folder), f"%s-{jinja2.__version__}")
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError, EOFError, pickle.UnpicklingError):
+            super().load_bytecode(bucket)
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError):
+            Path(self.directory).mkdir(parents=True, exist_ok=True)
+            super().dump_bytecode(bucket)
+
+
+def render(document: Section, sources: Sources | None = None, cache: Path | None = None) -> str:
+    """Without `sources`, the page shows no check's code.
+
+    Compiling the templates takes longer than all the rest of a small page, so they are kept in the
+    folder `cache`. That is code, and must not be where a checkout could have put it.
+    """
     style, script = _asset("page.css"), "\n".join(map(_asset, _SCRIPTS))
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_ASSETS),
+        bytecode_cache=_Compiled(cache) if cache else None,
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

@@ -1,21 +1,21 @@
 """The page of a run."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cache
 
 from pinmatrix.base.errors import command
 from pinmatrix.formats.runs import RunResult
+from pinmatrix.report import causes, table, text
 from pinmatrix.report import document as doc
-from pinmatrix.report import table, text
+from pinmatrix.report.pages.entries import Length, entry
 from pinmatrix_suite.judge.compare import listed
 from pinmatrix_suite.judge.findings import Finding
-from pinmatrix_suite.protocol.cells import Cell, Leg
+from pinmatrix_suite.protocol.cells import Leg
 from pinmatrix_suite.protocol.events import MACHINE_NEEDS, SKIPPED
 
-_MOST_FINDINGS = 100
-_MOST_WITH_LOGS = 10
-_MOST_CHECKS = 20
-_LOG_LINES = 12
+_MOST_CAUSES = 1000
+_MOST_UNFOLDED = 10
 _ACCEPTABLE = ("regression", "improvement", "changed cause", "changed value", "removed", "new")
 # Where these only inform, the notes sum them up.
 _SUMMED_UP = ("new", "accepted", "not checked", "nothing accepted")
@@ -23,23 +23,61 @@ _SUMMED_UP = ("new", "accepted", "not checked", "nothing accepted")
 
 def page(result: RunResult) -> doc.Section:
     """The failures, the features by groups, and the legs."""
-    failures = [each for each in result.findings if each.exit_code]
-    others = [f for f in result.findings if not f.exit_code and f.kind not in _SUMMED_UP]
-    failed, are_many = list(_findings(failures, result)), len(failures) > _MOST_WITH_LOGS
-    matrix = doc.Figure("matrix", result, table.grids(result))
-    legs = doc.Figure("legs", result.legs, list(map(_leg, result.legs)))
+    failed, others = _entries(failures(result), result), _entries(informing(result), result)
+    # Markdown may ask for the table many times, until its page fits, and HTML never does.
+    matrix = doc.Figure("matrix", result, cache(lambda: table.grids(result)))
+    legs = doc.Figure("legs", result.legs, lambda: [leg_item(leg, True) for leg in result.legs])
+    return document(headline(result), failed, [matrix], [legs], others)
+
+
+def document(
+    answer: doc.Headline,
+    failed: Sequence[doc.Block],
+    features: Sequence[doc.Block],
+    legs: Sequence[doc.Block],
+    others: Sequence[doc.Block],
+) -> doc.Section:
+    """The page, from its parts. One that is empty is left out."""
+    are_many = len(failed) > _MOST_UNFOLDED
     parts = [
         doc.Section("Failures", failed, anchor="failures", is_folded=are_many, is_urgent=True),
-        doc.Section("Features", [matrix], anchor="features"),
-        doc.Section("Legs", [legs], anchor="legs"),
-        doc.Section("Findings that only inform", list(_findings(others, result)), is_folded=True),
+        doc.Section("Features", features, anchor="features"),
+        doc.Section("Legs", legs, anchor="legs"),
+        doc.Section("Findings that only inform", others, is_folded=True),
     ]
+    return doc.Section("Compatibility matrix", [part for part in parts if part.blocks], answer)
+
+
+def failures(result: RunResult) -> list[Finding]:
+    return [each for each in result.findings if each.exit_code]
+
+
+def informing(result: RunResult) -> list[Finding]:
+    """The other findings, without those that the notes sum up."""
+    return [each for each in result.findings if not each.exit_code and each.kind not in _SUMMED_UP]
+
+
+def headline(result: RunResult) -> doc.Headline:
     code = result.exit_code or 0
     notes = [doc.Paragraph(line, "dim") for line in text.evidence_of(result, *result.legs)]
     notes += [doc.Paragraph(line, "warning") for line in _notes(result)]
-    answer = text.ending(code, [each.kind for each in failures], _scope(result))
-    headline = doc.Headline(answer, code, notes)
-    return doc.Section("Compatibility matrix", [part for part in parts if part.blocks], headline)
+    answer = text.ending(code, [each.kind for each in failures(result)], _scope(result))
+    return doc.Headline(answer, code, notes)
+
+
+def leg_item(leg: Leg, with_fingerprint: bool) -> doc.Item:
+    reused = f"reused from {leg.reused}" if leg.reused else ""
+    facts = text.fingerprint(leg) if with_fingerprint else reused
+    about = [doc.Paragraph(facts, "dim")] if facts else []
+    return doc.Item(f"{text.heading(leg)} on {leg.hardware}: {text.counts(leg)}", about)
+
+
+def _entries(findings: list[Finding], result: RunResult) -> list[doc.Block]:
+    found = causes.of(findings, result.legs)
+    blocks = [entry(cause, Length.WHOLE) for cause in found[:_MOST_CAUSES]]
+    if left := found[_MOST_CAUSES:]:
+        blocks.append(doc.Item(text.more(len(left))))
+    return blocks
 
 
 def _scope(result: RunResult) -> str:
@@ -63,6 +101,10 @@ def _scope(result: RunResult) -> str:
         limits.append(f"not run for a need of the machine: {names}")
     if skipped := sum(cell.cause == SKIPPED for leg in ran for cell in leg.features.values()):
         limits.append(f"{skipped} skipped")
+    if known := sum(finding.kind == "known failure" for finding in result.findings):
+        limits.append(text.counted(known, "known failure"))
+    if narrowed := text.narrowed(result.selection.narrowed, *(leg.narrowed for leg in ran)):
+        limits.append(narrowed)
     if others := result.selection.left_out:
         limits.append(f"not asked for: {listed(others, 3)}")
     if chosen := result.selection.hardware:
@@ -75,10 +117,10 @@ def _scope(result: RunResult) -> str:
 
 def _notes(result: RunResult) -> Iterator[str]:
     """What a reader must know besides the failures, in as few lines as say it."""
-    informing = text.grouped((f.kind, text.subject(f)) for f in result.findings if not f.exit_code)
-    if new := len(informing.get("new", [])):
+    subjects = text.grouped((f.kind, text.subject(f)) for f in result.findings if not f.exit_code)
+    if new := len(subjects.get("new", [])):
         yield f"{new} new {'cell has' if new == 1 else 'cells have'} no accepted verdict."
-    if bare := ", ".join(informing.get("nothing accepted", [])):
+    if bare := ", ".join(subjects.get("nothing accepted", [])):
         yield f"No accepted verdicts yet for {bare}: built-in checks only inform."
     if bare or any(finding.kind in _ACCEPTABLE for finding in result.findings):
         yield f"To accept this run's verdicts: {command('accept')}"
@@ -88,46 +130,3 @@ def _notes(result: RunResult) -> Iterator[str]:
     idle = (((e.hardware, e.reason), e.group) for e in result.legs if e.status == "not-run")
     for (hardware, reason), groups in text.grouped(idle).items():
         yield f"{hardware.upper()} did not run for {', '.join(groups)}: {reason}."
-
-
-def _leg(leg: Leg) -> doc.Item:
-    about = [doc.Paragraph(facts, "dim")] if (facts := text.fingerprint(leg)) else []
-    return doc.Item(f"{text.heading(leg)} on {leg.hardware}: {text.counts(leg)}", about)
-
-
-def _findings(findings: list[Finding], result: RunResult) -> Iterator[doc.Block]:
-    legs = {(leg.group, leg.hardware): leg for leg in result.legs}
-    for number, finding in enumerate(findings[:_MOST_FINDINGS]):
-        leg = legs.get((finding.group or "", finding.hardware or "cpu"))
-        cell = leg.features.get(finding.feature or "") if leg else None
-        details: list[doc.Block] = [doc.Paragraph(text.cut(finding.text, 1000))]
-        if hint := text.hint(finding):
-            details.append(doc.Paragraph(f"hint: {hint}"))
-        if cell and finding.exit_code and number < _MOST_WITH_LOGS:
-            details += _tracebacks(cell)
-        if leg and leg.log:
-            details.append(doc.Item(["log:   ", doc.Span(leg.log, "code")]))
-        if leg and cell and finding.feature:
-            rerun = text.rerun(leg, finding.feature)
-            details.append(doc.Item(["rerun: ", doc.Span(rerun, "code")]))
-        is_bad = finding.exit_code and finding.kind != "improvement"
-        title: list[str | doc.Span] = [doc.Span(finding.kind, "error" if is_bad else "strong")]
-        if subject := text.subject(finding):
-            title += [": ", doc.Span(subject, "code")]
-        yield doc.Section("", [doc.Item(title, details)])
-    if left := findings[_MOST_FINDINGS:]:
-        yield doc.Item(text.more(len(left)))
-
-
-def _tracebacks(cell: Cell) -> Iterator[doc.Block]:
-    checks = text.failing_checks(cell)
-    for check in checks[:_MOST_CHECKS]:
-        if len(cell.checks) > 1:
-            yield doc.Item([doc.Span(check.name, "code"), f": {text.cut(check.detail, 200)}"])
-        # A crash's stack has the latest call first; pytest's traceback has it last.
-        trace = [line for line in check.log.partition("\n--- ")[0].splitlines() if line.strip()]
-        trace = trace[:_LOG_LINES] if "most recent call first" in check.log else trace[-_LOG_LINES:]
-        if trace:
-            yield doc.Verbatim("\n".join(text.cut(line, 200) for line in trace), "| ")
-    if left := checks[_MOST_CHECKS:]:
-        yield doc.Item(text.more(len(left)))

@@ -1,0 +1,122 @@
+"""The entry of one cause on a run's page, at several lengths."""
+
+from collections.abc import Iterator
+from enum import IntEnum
+
+from pinmatrix.report import document as doc
+from pinmatrix.report import text
+from pinmatrix.report.causes import Case, Cause
+from pinmatrix_suite.judge.compare import listed
+from pinmatrix_suite.protocol.cells import CheckResult, is_feature
+
+_MOST_LEGS = 4
+_MOST_FEATURES = 100
+_LOG_LINES = 12
+_LONG_FRAMES = 6
+_LONG_ERROR_LINES = 6
+
+
+class Length(IntEnum):
+    LINE = 1
+    SHORT = 2  # With the innermost of the user's frames, and a command to run it again.
+    LONG = 3  # With the frames that lead there, and more of the error.
+    WHOLE = 4  # With every test that it struck.
+
+
+def entry(cause: Cause, length: Length) -> doc.Block:
+    case, title = cause.first, _title(cause, length)
+    if length == Length.LINE:
+        return doc.Brief([*title, f": {_gist(case)}"])
+    details: list[doc.Block] = []
+    if len(cause.features) > 1:
+        details.append(doc.Item(["first: ", doc.Span(case.finding.feature or "", "code")]))
+    if case.check and case.cell and len(case.cell.checks) > 1:
+        details.append(doc.Item(["check: ", doc.Span(case.check.name, "code")]))
+    details.append(doc.Paragraph(text.cut(case.words, 150 if length == Length.SHORT else 1000)))
+    if case.check and (lines := _frames(case.check, length)):
+        details.append(doc.Verbatim("\n".join(lines), "| "))
+    if hint := text.hint(case.finding):
+        details.append(doc.Paragraph(f"hint: {hint}"))
+    if case.leg and case.leg.log and (length > Length.SHORT or not case.cell):
+        details.append(doc.Item(["log:   ", doc.Span(case.leg.log, "code")]))
+    if case.leg and case.cell and case.finding.feature:
+        rerun = text.rerun(case.leg, case.finding.feature)
+        details.append(doc.Item(["rerun: ", doc.Span(rerun, "code")]))
+    if length == Length.WHOLE:
+        details += _others(cause)
+    return doc.Section("", [doc.Item(title, details)])
+
+
+def _title(cause: Cause, length: Length) -> list[str | doc.Span]:
+    """What kind of finding it is, and how far it reaches."""
+    finding = cause.first.finding
+    is_bad = finding.exit_code and finding.kind != "improvement"
+    kind = doc.Span(", ".join(cause.kinds), "error" if is_bad else "strong")
+    legs = listed(cause.legs, len(cause.legs) if length == Length.WHOLE else _MOST_LEGS)
+    if length == Length.LINE and len(cause.legs) > 1:
+        legs = f"{len(cause.legs)} legs"
+    if len(cause.features) > 1:
+        noun = "feature" if all(map(is_feature, cause.features)) else "test"
+        reach = text.joined(text.counted(len(cause.features), noun), legs, by=" in ")
+        if cause.wordings > 1 and length > Length.LINE:
+            reach += f" ({cause.wordings:,} messages)"
+        return [kind, f": {reach}"]
+    feature = finding.feature or ""
+    if length == Length.LINE:
+        feature = feature.rpartition("::")[2]
+    subject = text.joined(legs, feature, by=" ")
+    return [kind, ": ", doc.Span(subject, "code")] if subject else [kind]
+
+
+def _gist(case: Case) -> str:
+    """The error with no preamble, since the end of the line is cut off."""
+    if case.check and case.check.detail:
+        return case.check.detail.replace("AssertionError: assert ", "assert ", 1)
+    return case.words
+
+
+def _frames(check: CheckResult, length: Length) -> list[str]:
+    if not check.excerpt:
+        return _end_of_log(check.log, 2 if length == Length.SHORT else _LOG_LINES)
+    if length == Length.WHOLE:
+        return check.excerpt.split("\n")
+    frames: list[list[str]] = []
+    error: list[str] = []
+    for line in check.excerpt.split("\n"):
+        if line.startswith("E   "):
+            error.append(line)
+        elif frames and line.startswith((" ", "...")):
+            frames[-1].append(line)
+        else:
+            frames.append([line])
+    if length == Length.SHORT:
+        return [line for frame in frames[-1:] for line in frame[:2]]
+    if len(frames) > _LONG_FRAMES + 1:
+        frames[1 : 1 - _LONG_FRAMES] = [[f"... {len(frames) - _LONG_FRAMES} more"]]
+    if len(error) > _LONG_ERROR_LINES + 1:
+        error[_LONG_ERROR_LINES:] = ["E   ..."]
+    return [line for frame in frames for line in frame] + error
+
+
+def _end_of_log(log: str, most: int) -> list[str]:
+    """For a failure with no frame of the user's, or from a result that did not keep them."""
+    lines = [
+        text.cut(line, 200) for line in log.partition("\n--- ")[0].splitlines() if line.strip()
+    ]
+    # A crash's stack has the latest call first; pytest's traceback has it last.
+    return lines[:most] if "most recent call first" in log else lines[-most:]
+
+
+def _others(cause: Cause) -> Iterator[doc.Block]:
+    """Each test with its legs, and with its own words where they are not the first one's."""
+    if len(cause.cases) == 1 or not cause.features:
+        return
+    for feature, cases in list(cause.features.items())[:_MOST_FEATURES]:
+        legs = text.grouped((case.words, text.leg_of(case.finding)) for case in cases)
+        for words, names in legs.items():
+            own = "" if words == cause.first.words else f": {text.cut(words, 200)}"
+            if own or len(cause.features) > 1:
+                where = ", ".join(dict.fromkeys(names))
+                yield doc.Item([doc.Span(feature, "code"), f" in {where}{own}"])
+    if len(cause.features) > _MOST_FEATURES:
+        yield doc.Item(text.more(len(cause.features) - _MOST_FEATURES))
