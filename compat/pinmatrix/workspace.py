@@ -83,6 +83,8 @@ class Workspace:
         features: Names = (),
         hardware: Hardware | None = None,
         python: Program = None,
+        pytest_args: Names = (),
+        jobs: int | None = None,
         workers: int | None = None,
         timeout: float = DEFAULT_TIMEOUT,
         require_accepted: bool = False,
@@ -92,11 +94,15 @@ class Workspace:
         """Runs the checks in each group, and judges them. `output` gets the result as JSON."""
         from pinmatrix.jobs.run import job
 
-        if workers is not None and workers < 1:
-            raise PinmatrixError(f"`workers` must be above 0, not {workers}")
+        for name, number in {"workers": workers, "jobs": jobs}.items():
+            if number is not None and number < 1:
+                raise PinmatrixError(f"`{name}` must be above 0, not {number}")
         context = self._context(timeout, features, hardware, needs_project=not python)
         file = self._file(output) if output else None
-        return job.run(context, _names(groups), python, workers, require_accepted, reuse, file)
+        options = job.Options(
+            _names(pytest_args), python, workers, jobs, require_accepted, reuse, file
+        )
+        return job.run(context, _names(groups), options)
 
     def exec(self, groups: Names = (), *, command: Paths = ()) -> results.ExecResult:
         """Runs a program with its arguments in each group, on this process's standard streams."""
@@ -254,6 +260,10 @@ class Workspace:
             raise PinmatrixError(f"there is no hardware `{hardware}`", hint="choose cpu or cuda")
         project = self._project(needed=needs_project)
         hosts = self._file(self._hosts) if self._hosts else None
+        if features:
+            from pinmatrix.jobs.run.arguments import with_paths
+
+            features = with_paths(project, self.path, _names(features))
         selection = Selection(hardware=hardware, features=tuple(_names(features)))
         return Context(project, self.path, hosts, self._on, self._listener, timeout, selection)
 

@@ -41,11 +41,11 @@ def _arguments() -> argparse.Namespace:
     add("--feature", action="append", metavar="GLOB", help="only these features")
     add("--no-suite", action="store_true", help="leave the built-in checks out")
     add("--timeout", type=float, default=DEFAULT_TIMEOUT, metavar="SECONDS", help="per check")
-    add("--workers", type=int, default=1, metavar="N", help="needs pytest-xdist")
+    add("--workers", type=int, metavar="N", help="needs pytest-xdist")
     args = parser.parse_args()
     if importlib.util.find_spec("pytest") is None:
         parser.error(f"pytest is not installed in {sys.executable}")
-    if not args.timeout > 0 or args.workers < 1:
+    if not args.timeout > 0 or (args.workers is not None and args.workers < 1):
         parser.error("--timeout and --workers take numbers above 0")
     if not args.json.parent.is_dir() or args.json.is_dir():
         parser.error(f"cannot write {args.json}: name a file in a folder that exists")
@@ -58,7 +58,8 @@ def _arguments() -> argparse.Namespace:
 def _run(args: argparse.Namespace, hardware: Hardware, cpu: Tally) -> Leg | None:
     suite = [] if args.no_suite else ["*"]
     tests = [str(Path(path).resolve().relative_to(Path.cwd())) for path in args.tests]
-    job = Job(hardware, suite, tests, args.feature or ["*"], args.timeout, args.workers)
+    features = args.feature or ["*"]
+    job = Job(hardware, suite, tests, features, args.timeout, args.workers or 1, args.workers)
     tally = cpu if hardware == "cpu" else Tally(hardware)
     with scratch_folder() as scratch:
         supervisor = Supervisor(job, Path(scratch), tally.add)

@@ -56,13 +56,28 @@ def run(parser: ArgumentParser) -> None:
     Exits 0 if all ran as accepted, 1 if a verdict differs or a test failed, 2 for a
     fault in the settings or a stale lock, and 3 if evidence is missing.
 
+    Paths, node ids and -k narrow the run, and all that follows `--` goes to pytest.
+
     example: pinmatrix run cu128 cu130 --feature 'torchcodec.*' --json result.json
+    example: pinmatrix run cu130 tests/test_model.py -k forward -- -x --pdb
     """
     add = parser.add_argument
-    add("groups", nargs="*", metavar="GROUP", help="default: all")
+    add("groups", nargs="*", metavar="GROUP|PATH", help="default: all groups, and all their tests")
     _add_selection(parser)
+    parser.set_defaults(after_dashes="pytest_args")
+    for_pytest = partial(add, dest="pytest_args")
+    text = "only the tests that match this expression"
+    for_pytest("-k", action="extend", type=lambda it: ["-k", it], metavar="EXPR", help=text)
+    for flag, text in {
+        "-x": "stop each leg at its first failure",
+        "-s": "show the tests' output as it comes",
+        "--lf": "only what failed last time",
+        "--pdb": "start the debugger at a failure",
+    }.items():
+        for_pytest(flag, action="append_const", const=flag, help=text)
+    add("--jobs", type=int, metavar="N", help="run at most this many legs at once")
     add("--python", metavar="PATH", help="run in this interpreter, and install nothing")
-    add("--workers", type=int, metavar="N", help="per CPU leg (default: share the cores)")
+    add("--workers", type=int, metavar="N", help="pytest-xdist workers for each CPU leg")
     add("--require-accepted", action="store_true", help="fail built-in checks not yet accepted")
     add("--reuse", action="store_true", help="skip the groups for which nothing has changed")
     _add_all(parser)

@@ -1,5 +1,6 @@
 """Takes the verdicts of a real run as the accepted ones. It takes only evidence."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -19,7 +20,7 @@ from pinmatrix_suite.judge.findings import Exit
 from pinmatrix_suite.judge.rules import Expected, judge
 from pinmatrix_suite.protocol.cells import Accepted, Cell, Leg, is_feature
 from pinmatrix_suite.protocol.events import MACHINE_NEEDS, MISSING
-from pinmatrix_suite.protocol.job import matches
+from pinmatrix_suite.protocol.node_ids import matches
 
 
 def accept(
@@ -127,6 +128,11 @@ def _must_be_current(leg: Leg, project: Project, path: Path) -> None:
         raise PinmatrixError(message, hint=f"accept a run of the group itself: `{command('run')}`")
     (group,) = project.group_names([leg.group])
     hint = f"run it again: `{command('run', group)}`"
+    if leg.narrowed:
+        message = (
+            f"{start} was narrowed by {shlex.join(leg.narrowed)}, so a feature may lack checks"
+        )
+        raise PinmatrixError(message, hint=f"{hint}, with --feature if you want only some")
     if leg.lock != lockfile.load(project, group).digest:
         raise PinmatrixError(f"{start} ran with another lock than the present one", hint=hint)
     if leg.suite != bundle.digest():

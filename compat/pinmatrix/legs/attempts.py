@@ -16,7 +16,7 @@ from pinmatrix.hosts.routing import Fleet, Survey
 from pinmatrix.legs.plan import PlannedLeg
 from pinmatrix_suite.protocol.cells import Cell, Leg
 from pinmatrix_suite.protocol.events import Check, Emit, Event, Need, event_of
-from pinmatrix_suite.protocol.job import file_of
+from pinmatrix_suite.protocol.node_ids import file_of
 from pinmatrix_suite.protocol.tally import Tally
 
 _MOST_WORKERS = 8
@@ -37,6 +37,8 @@ class Attempts:
     # How many legs share the cores of a host.
     rivals: int
     secret_names: Sequence[str]
+    # pytest gets the user's terminal.
+    is_attached: bool = False
     made: list[tuple[str, Tally]] = field(default_factory=list)
     survey: Survey = field(default_factory=lambda: Survey([]))
     seconds: float = 0.0
@@ -78,6 +80,8 @@ class Attempts:
             return None
         tally, started = Tally(self.planned.job.hardware), time.monotonic()
         is_local, lack = isinstance(host, LocalHost), ""
+        if self.is_attached:
+            self.emit({"event": "attached"})
         self._tell("starting" if is_local else f"starting on {host.name}")
         with closing(tasks.stream(self._task(host), self.fleet.root, host, self.log)) as events:
             for event in events:
@@ -101,11 +105,14 @@ class Attempts:
     def _task(self, host: Host) -> tasks.Task:
         earned = len(self.planned.listed.checks) // _CHECKS_PER_WORKER
         workers = min(self.fleet.cores_of(host, self.rivals), earned, _MOST_WORKERS)
-        job = replace(self.planned.job, workers=self.workers or max(1, workers))
+        workers = self.workers or max(1, workers)
+        job = replace(self.planned.job, workers=workers, project_workers=self.workers)
         module = "pinmatrix_suite.leg.supervisor"
         target, files = self.planned.target, self.planned.files
         tests = list(map(file_of, job.tests))
-        return tasks.Task(target, module, asdict(job), files, tests, self.secret_names, job.env)
+        return tasks.Task(
+            target, module, asdict(job), files, tests, self.secret_names, job.env, self.is_attached
+        )
 
     def _lack(self, host: Host, event: Event, tally: Tally) -> str:
         """Only a job sees a Slurm node's GPUs, and only a loaded torch tells its architectures."""

@@ -1,5 +1,6 @@
 """Joins the results of several runs into one, and finds what they leave out."""
 
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -84,6 +85,8 @@ def gaps(
                 text = "it ran with another lock than the present one"
             elif leg.suite != suite:
                 text = "it ran with another version of the built-in checks"
+            elif leg.narrowed:
+                text = f"its run was narrowed by {shlex.join(leg.narrowed)}"
             elif leg.only:
                 text = f"it ran only {', '.join(leg.only)}"
             else:
@@ -127,6 +130,21 @@ def _own_column(
 
 
 def _joined(versions: list[Leg]) -> Leg:
+    """A narrowed run's cells may lack checks, so beside other runs only its failures count."""
+    others = [leg for leg in versions if not leg.narrowed]
+    if not any(leg.status != "not-run" for leg in others):
+        narrowed = tuple(word for leg in versions for word in leg.narrowed)
+        return replace(_joined_alike(versions), narrowed=narrowed)
+    joined = _joined_alike(others)
+    for leg in (each for each in versions if each.narrowed):
+        for name, cell in leg.features.items():
+            known = joined.features.get(name, cell)
+            if cell.verdict == "broken" and (known is cell or known.verdict != "broken"):
+                joined.features[name] = observed_twice(known, cell)
+    return joined
+
+
+def _joined_alike(versions: list[Leg]) -> Leg:
     # The one to speak for all: a run to its end, else one that failed, else one never started.
     ranks = ("ran", "incomplete", "not-run")
     first, *others = sorted(versions, key=lambda leg: (bool(leg.only), ranks.index(leg.status)))

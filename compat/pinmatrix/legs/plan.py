@@ -1,7 +1,7 @@
 """Works out which legs a run has, and which cells each is known to have before it starts."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import msgspec
@@ -14,6 +14,7 @@ from pinmatrix_suite.protocol import catalogue
 from pinmatrix_suite.protocol.catalogue import Catalogue
 from pinmatrix_suite.protocol.events import Check, Hardware
 from pinmatrix_suite.protocol.job import DEFAULT_TIMEOUT, Job
+from pinmatrix_suite.protocol.node_ids import common, file_of
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,8 @@ class Planner:
     selection: Selection = field(default_factory=Selection)
     timeout: float = DEFAULT_TIMEOUT
     extras: Extras = lambda *_: Extra()
+    # For a narrowed run: adds to a leg's job what the user asked for.
+    narrow: Callable[[Target, Job], Job] = lambda _, job: job
     # The project's checks, by the entry of `tests` that they were read for.
     _read: dict[str, list[Check]] = field(default_factory=dict, repr=False)
 
@@ -55,9 +58,7 @@ class Planner:
         chosen = self.selection.hardware
         wanted: list[Hardware] = [chosen] if chosen else ["cpu", "cuda"]
         legs = [self.leg(target, hardware) for target in targets for hardware in wanted]
-        # Only pytest can tell for sure what a project's tests hold. The first leg asks it.
-        asks = wanted[0]
-        return [e for e in legs if e.listed.checks or (e.job.tests and e.job.hardware == asks)]
+        return [leg for leg in legs if leg.listed.checks or _asks_pytest(leg.job, wanted[0])]
 
     def leg(self, target: Target, hardware: Hardware) -> PlannedLeg:
         extra = self.extras(self.project, target)
@@ -71,9 +72,11 @@ class Planner:
             checkouts=list(target.lock.group.checkouts) if target.lock else [],
             env=target.lock.group.env if target.lock else self.project.settings.env,
         )
-        own = [check for entry in job.tests for check in self._listed_in(entry)]
-        listed = Catalogue((*catalogue.built_in(target.packages), *own)).select(job).checks
-        extras = Catalogue(tuple(extra.checks)).select(Job(features=job.features)).checks
+        job = self.narrow(target, job)
+        # Which of a project's tests a narrowed run has, only pytest can tell.
+        own = [] if job.narrowing else [c for entry in job.tests for c in self._listed_in(entry)]
+        listed = Catalogue((*catalogue.built_in(target.packages, job), *own)).select(job).checks
+        extras = Catalogue(tuple(extra.checks)).select(replace(job, suite=["*"])).checks
         job.extras.update({each.path: extra.data for each in extras if each.hardware == hardware})
         mine = tuple(each for each in listed + extras if each.hardware == hardware)
         return PlannedLeg(target, job, Catalogue(mine), extra.files if job.extras else ())
@@ -89,8 +92,8 @@ class Planner:
 
     def check_patterns(self, cells: Mapping[str, Catalogue], selected: Iterable[str]) -> None:
         """Refuses a pattern that can match nothing, before any time is spent."""
-        shipped = [Catalogue(tuple(catalogue.built_in(catalogue.EVERY_PACKAGE)))]
-        for pattern in self.project.suite:
+        for pattern in set(self.project.suite) - {"*"}:
+            shipped = [Catalogue(tuple(catalogue.built_in(catalogue.EVERY_PACKAGE)))]
             _must_match(pattern, shipped, f"{self.project.place('suite')}: `suite`")
         if self.project.settings.tests or any(map(self.project.tests, cells)):
             return  # A conftest can mark any test with any feature. The judgment checks these.
@@ -101,6 +104,16 @@ class Planner:
             bound = [cells[name] for name in groups or cells if name in cells]
             _must_match(pattern, bound, f"{where}: `require`")
 
+    def features_in(self, path: str) -> list[str]:
+        """The patterns for all that a path or node id holds. A feature is taken as a whole."""
+        groups = [None, *self.project.settings.groups]
+        tests = [entry for group in groups for entry in self.project.tests(group)]
+        checks = [check for entry in common(path, tests) for check in self._listed_in(entry)]
+        cells = (check.cell for check in checks)
+        return list(
+            dict.fromkeys(path if file_of(cell).endswith(".py") else cell for cell in cells)
+        )
+
     def _markers(self) -> dict[str, dict[str, Any]]:
         mapped = self.project.settings.markers
         return {name: msgspec.structs.asdict(need) for name, need in mapped.items()}
@@ -109,6 +122,12 @@ class Planner:
         if entry not in self._read:
             self._read[entry] = catalogue.of_project(self.project.root, [entry], self._markers())
         return self._read[entry]
+
+
+def _asks_pytest(job: Job, first: Hardware) -> bool:
+    """Only pytest can tell for sure what a project's tests hold. The first leg asks it."""
+    has_failed = job.narrowing and job.narrowing.failed
+    return bool(job.tests and (job.hardware == first or has_failed))
 
 
 def requirements(project: Project) -> list[tuple[str, list[str], str]]:

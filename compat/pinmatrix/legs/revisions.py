@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 
 from pinmatrix_suite.protocol import catalogue
-from pinmatrix_suite.protocol.job import matches
+from pinmatrix_suite.protocol.node_ids import matches
 
 _CHECKS = "pinmatrix_suite.checks."
 # pytest applies these to every test of their file.

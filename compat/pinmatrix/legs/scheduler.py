@@ -17,7 +17,7 @@ from pinmatrix.legs.plan import PlannedLeg, Planner
 from pinmatrix.pins import groups, indexes
 from pinmatrix.pins.records import Target
 from pinmatrix_suite.judge.findings import Exit, Finding
-from pinmatrix_suite.protocol.cells import Leg
+from pinmatrix_suite.protocol.cells import Cell, Leg
 from pinmatrix_suite.protocol.events import Check, Listener
 
 # More changes than this are no accident, and running them again would double a long wait.
@@ -33,6 +33,10 @@ class Scheduler:
     logs: Path
     listener: Listener = lambda *_: None
     workers: int | None = None
+    # How many legs may run at once, on all hosts together.
+    jobs: int | None = None
+    # pytest gets the user's terminal, so the legs take turns.
+    is_attached: bool = False
 
     def run(self, targets: Sequence[Target]) -> RunResult:
         done = self._attempt_all(self.planner.legs(targets), [])
@@ -57,9 +61,10 @@ class Scheduler:
         return [leg for leg in legs if leg.name not in planned]
 
     def _attempt_all(self, legs: list[PlannedLeg], done: list[Attempts]) -> list[Attempts]:
-        # The largest environments first: their legs are the slowest.
-        legs = sorted(legs, key=lambda leg: -len(leg.target.packages))
-        rivals = sum(leg.job.hardware == "cpu" for leg in legs)
+        jobs = 1 if self.is_attached else self.jobs or len(legs)
+        if jobs > 1:  # The largest environments first: their legs are the slowest.
+            legs = sorted(legs, key=lambda leg: -len(leg.target.packages))
+        rivals = min(jobs, sum(leg.job.hardware == "cpu" for leg in legs))
         secrets = self._secret_names() if legs else []
 
         def attempt(leg: PlannedLeg) -> Attempts:
@@ -67,9 +72,10 @@ class Scheduler:
             needs = [check.need for check in checks if check.need]
             log = self.logs / f"{leg.target.name}-{leg.job.hardware}.log"
             emit = partial(self.listener, leg.name)
-            return Attempts(leg, needs, self.fleet, log, emit, self.workers, rivals, secrets).run()
+            attempts = Attempts(leg, needs, self.fleet, log, emit, self.workers, rivals, secrets)
+            return replace(attempts, is_attached=self.is_attached).run()
 
-        with self.fleet.pool(len(legs)) as pool:
+        with self.fleet.pool(jobs) as pool:
             return list(pool.map(attempt, legs))
 
     def _secret_names(self) -> list[str]:
@@ -85,6 +91,7 @@ class Scheduler:
         leg = attempts.leg(_collected(attempts.planned, done))
         leg.lock = target.lock.digest if target.lock else None
         leg.suite, leg.python, leg.seconds = bundle.digest(), target.python, attempts.seconds
+        leg.narrowed = self.planner.selection.narrowed
         if attempts.made:
             leg.log = shown(attempts.log)
             _append_failures(attempts.log, leg)
@@ -108,6 +115,11 @@ def _append_failures(log: Path, leg: Leg) -> None:
         file.writelines(f"\n=== {title}\n{text}\n" for title, text in entries)
 
 
+def _may_differ(cell: Cell | None) -> bool:
+    """One failed import or hung fixture stands for many cells, and is not tried for them again."""
+    return cell is not None and not (cell.failed_to_import or cell.in_fixture)
+
+
 def recheck(
     legs: list[Leg], findings: list[Finding], scheduler: Scheduler, targets: Sequence[Target]
 ) -> None:
@@ -116,7 +128,11 @@ def recheck(
     changed = [each for each in findings if each.exit_code == Exit.FAILED and each.triage == "new"]
     for hardware in ("cpu", "cuda"):
         cells = {(str(f.group), str(f.feature)) for f in changed if f.hardware == hardware}
-        cells = {(group, name) for group, name in cells if name in features[group, hardware]}
+        cells = {
+            (group, name)
+            for group, name in cells
+            if _may_differ(features[group, hardware].get(name))
+        }
         if not 0 < len(cells) <= _MOST_CELLS:
             continue
         names = {name if "*" not in name else escape(name) for _, name in cells}

@@ -9,6 +9,8 @@ from pinmatrix_suite.judge.findings import FindingKind
 from pinmatrix_suite.protocol.cells import Accepted, Cell, CheckResult, Measured
 
 RANK = {"broken": 0, "unsupported": 1, "supported": 2}
+# The cause for a check of the baseline that its cell no longer has.
+NOT_COLLECTED = "not collected"
 
 
 def change(before: Accepted | Cell, after: Cell) -> FindingKind | None:
@@ -46,7 +48,8 @@ def stopped_checks(was: Accepted, cell: Cell) -> list[CheckResult]:
     tests = set(map(_test_of, gone))
     stopped = [check for check in idle if check.name in known or check.name in tests]
     gone = [name for name in gone if _test_of(name) not in {check.name for check in stopped}]
-    return stopped + [CheckResult(name, "not-run", "it was not collected") for name in gone]
+    detail = "it was not collected"
+    return stopped + [CheckResult(name, "not-run", detail, NOT_COLLECTED) for name in gone]
 
 
 def _as_now_named(was: Accepted, cell: Cell) -> dict[str, Measured]:

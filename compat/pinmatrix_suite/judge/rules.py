@@ -3,11 +3,18 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from pinmatrix_suite.judge import compare
-from pinmatrix_suite.judge.findings import Exit, Finding, finding, gravest_first, informing
-from pinmatrix_suite.protocol.cells import Accepted, Cell, Leg, is_feature
-from pinmatrix_suite.protocol.events import MACHINE_NEEDS, MISSING
-from pinmatrix_suite.protocol.job import could_match, matches
+from pinmatrix_suite.judge import compare, known_failures
+from pinmatrix_suite.judge.findings import (
+    Exit,
+    Finding,
+    exit_code,
+    finding,
+    gravest_first,
+    informing,
+)
+from pinmatrix_suite.protocol.cells import Accepted, Cell, CheckResult, Leg, is_feature
+from pinmatrix_suite.protocol.events import MACHINE_NEEDS, MISSING, STOPPED
+from pinmatrix_suite.protocol.node_ids import could_match, matches
 
 _UNREVIEWED = "this built-in check is new or changed, so it only informs until it is accepted"
 # Two sets of pins may differ in these ways.
@@ -29,6 +36,8 @@ class Expected:
     unreviewed: Collection[str] = ()
     # If set, built-in checks with no accepted verdict fail, with this hint.
     how_to_accept: str = ""
+    # Node ids, feature ids or globs of what is expected to fail, each with the reason.
+    known_failures: Mapping[str, str] = field(default_factory=dict)
     # The baseline is another set of pins, and only what gets worse counts.
     is_comparison: bool = False
     # In a comparison: verdicts that are accepted for the new pins already, and the tests that
@@ -38,12 +47,17 @@ class Expected:
 
 
 def judge(
-    evidence: Sequence[tuple[Expected, Leg]], *, at_least: int = 1, groups: Sequence[str] = ()
+    evidence: Sequence[tuple[Expected, Leg]],
+    *,
+    at_least: int = 1,
+    groups: Sequence[str] = (),
+    selected_by: str = "",
 ) -> list[Finding]:
     """The findings, gravest first. `at_least` cells must have run, and one in each of `groups`."""
-    findings = list(_too_little(evidence, at_least, groups))
+    findings = list(_too_little(evidence, at_least, groups, selected_by))
     for expected, leg in evidence:
         found = [*_of_status(expected, leg), *_of_cells(expected, leg), *_unaccepted(expected, leg)]
+        found += _of_early_stop(leg, found)
         findings += [replace(each, group=leg.group, hardware=leg.hardware) for each in found]
     return gravest_first(findings)
 
@@ -57,7 +71,7 @@ def _is_evidence(expected: Expected, name: str, cell: Cell) -> bool:
 
 
 def _too_little(
-    evidence: Sequence[tuple[Expected, Leg]], at_least: int, groups: Sequence[str]
+    evidence: Sequence[tuple[Expected, Leg]], at_least: int, groups: Sequence[str], selected_by: str
 ) -> Iterator[Finding]:
     ran, tested = 0, set()
     for expected, leg in evidence:
@@ -71,6 +85,8 @@ def _too_little(
             text = "no check or test has a verdict on both sides, other than a failure on both"
         elif any(leg.features for _, leg in evidence):
             text = f"only {ran} ran, and {at_least} must" if ran else "nothing ran"
+        elif not evidence and selected_by:
+            text = f"nothing ran: no check or test is selected by {selected_by}"
         else:
             text = "nothing ran: no check or test applies"
         yield finding("no evidence", text)
@@ -93,9 +109,21 @@ def _of_status(expected: Expected, leg: Leg) -> Iterator[Finding]:
         yield finding("no evidence" if is_needed else "not checked", leg.reason or "")
 
 
+def _of_early_stop(leg: Leg, found: Sequence[Finding]) -> list[Finding]:
+    """-x may stop at a failure that only informs, and what it left out is no pass."""
+    left = [cell for cell in leg.features.values() if _was_cut_off(cell)]
+    if not left or exit_code(found) == Exit.FAILED:
+        return []
+    return [finding("no evidence", f"{len(left)} did not run: {left[0].detail}")]
+
+
+def _was_cut_off(cell: Cell) -> bool:
+    return any(each.cause == STOPPED for each in cell.checks or (cell,))
+
+
 def _of_cells(expected: Expected, leg: Leg) -> Iterator[Finding]:
     found = [(name, _of_cell(expected, leg, name, cell)) for name, cell in leg.features.items()]
-    if leg.status == "ran":
+    if leg.status == "ran" and not leg.narrowed:
         uncollected = {name: cell for name, cell in leg.features.items() if not cell.collected}
         for name in expected.baseline:
             if name not in leg.features:
@@ -110,7 +138,14 @@ def _of_cells(expected: Expected, leg: Leg) -> Iterator[Finding]:
 def _of_cell(expected: Expected, leg: Leg, name: str, cell: Cell) -> Iterator[Finding]:
     was = expected.baseline.get(name)
     is_required = is_among(name, expected.required)
-    if cell.flaky:
+    if cell.verdict == "not-run" and _was_cut_off(cell):
+        return
+    known = known_failures.of_cell(expected.known_failures, name, cell)
+    if known and not (is_required or expected.is_comparison):
+        yield known
+        if was and not matches(name, expected.known_failures):
+            yield from _beside_known_failure(leg, was, cell)
+    elif cell.flaky:
         yield _of_flaky(expected, was, cell, is_required)
     elif is_required and cell.verdict != "supported" and _is_unmet(expected, was, cell):
         yield _of_required(leg, name, was, cell)
@@ -123,6 +158,15 @@ def _of_cell(expected: Expected, leg: Leg, name: str, cell: Cell) -> Iterator[Fi
             yield finding("no evidence", cell.detail)
     elif expected.baseline and is_feature(name):
         yield informing(finding("new", compare.state(cell)))
+
+
+def _beside_known_failure(leg: Leg, was: Accepted, cell: Cell) -> Iterator[Finding]:
+    """A feature's other checks are still held to what was accepted. None of them is broken."""
+    yield from _of_stopped(leg, was, compare.stopped_checks(was, cell))
+    for check in compare.worse_checks(was, cell):
+        if check.verdict == "unsupported":
+            text = f"{check.name} is now unsupported: {check.detail}"
+            yield finding("regression", text, triage="new")
 
 
 def _of_flaky(expected: Expected, was: Accepted | None, cell: Cell, is_required: bool) -> Finding:
@@ -162,15 +206,24 @@ def _of_new_failure(expected: Expected, name: str, cell: Cell) -> Finding:
     return found if counts else informing(found)
 
 
+def _of_stopped(leg: Leg, was: Accepted, stopped: Sequence[CheckResult]) -> Iterator[Finding]:
+    """The baseline's checks that did not run now."""
+    # The machine's lacks are no finding, and a leg that was cut short has one for all its cells.
+    excused = [*MACHINE_NEEDS, STOPPED]
+    if leg.status != "ran":
+        excused.append(MISSING)
+    if leg.narrowed:
+        excused.append(compare.NOT_COLLECTED)
+    if lost := [check for check in stopped if check.cause not in excused]:
+        reasons = (f"{check.name}: {check.detail}".removeprefix(": ") for check in lost)
+        yield finding("no longer runs", f"was {was.verdict}; {compare.listed(list(reasons))}")
+
+
 def _against_baseline(
     expected: Expected, leg: Leg, name: str, was: Accepted, cell: Cell
 ) -> Iterator[Finding]:
     stopped = compare.stopped_checks(was, cell)
-    # The machine's lacks are no finding, and a leg that was cut short has one for all its cells.
-    excused = (*MACHINE_NEEDS, MISSING) if leg.status != "ran" else MACHINE_NEEDS
-    if lost := [check for check in stopped if check.cause not in excused]:
-        reasons = (f"{check.name}: {check.detail}".removeprefix(": ") for check in lost)
-        yield finding("no longer runs", f"was {was.verdict}; {compare.listed(list(reasons))}")
+    yield from _of_stopped(leg, was, stopped)
     kind = compare.change(was, cell)
     if kind != "regression" and (stopped or (expected.is_comparison and kind in _NO_REGRESSION)):
         # With some checks missing, a cell's cause or value is bound to differ.
@@ -189,9 +242,10 @@ def _against_baseline(
 
 def _unless_waived(expected: Expected, name: str, cell: Cell, found: Finding) -> Finding:
     waiver = expected.waived.get(name)
-    if not waiver or compare.change(waiver, cell) or cell.failed_to_import:
-        return found
-    if matches(name, expected.required):
+    is_waived = waiver and not (compare.change(waiver, cell) or cell.failed_to_import)
+    known = known_failures.of_cell(expected.known_failures, name, cell)
+    is_known = expected.is_comparison and known and not known.exit_code
+    if not (is_waived or is_known) or matches(name, expected.required):
         return found
     return replace(informing(found), triage="accepted")
 
@@ -226,7 +280,7 @@ def _may_hide(uncollected: str, cell: Cell, name: str, was: Accepted) -> bool:
 
 
 def _unaccepted(expected: Expected, leg: Leg) -> Iterator[Finding]:
-    if expected.is_comparison or not leg.lock:
+    if expected.is_comparison or leg.narrowed or not leg.lock:
         return
     bare = {
         name: cell

@@ -10,10 +10,8 @@ from pinmatrix_suite.leg.rounds import Round
 from pinmatrix_suite.libraries import ffmpeg
 from pinmatrix_suite.protocol.catalogue import CHECKS, SUITE_ROOT
 from pinmatrix_suite.protocol.events import Gpu
-from pinmatrix_suite.protocol.job import FOR_PYTHON
-
-# PYTHONOPTIMIZE would strip asserts; the others would let a shell's settings change a verdict.
-_DROPPED = ("PYTEST_", "PYTHONOPTIMIZE", "PYTHONWARNINGS", "PYTHONINSPECT")
+from pinmatrix_suite.protocol.job import FOR_PYTHON, NOT_FROM_THE_SHELL
+from pinmatrix_suite.protocol.narrowing import Narrowing
 
 
 def has_xdist() -> bool:
@@ -21,11 +19,13 @@ def has_xdist() -> bool:
 
 
 def of(
-    round_: Round, root: Path, workers: int, gpus: list[Gpu]
+    round_: Round, root: Path, workers: int | None, gpus: list[Gpu]
 ) -> tuple[list[str], Path, dict[str, str]]:
-    """The command, its working folder and its environment."""
-    folder = Path(round_.folder)
-    env = {name: value for name, value in os.environ.items() if not name.startswith(_DROPPED)}
+    """The command, its working folder and its environment. With no `workers`, a project decides."""
+    folder, narrowing = Path(round_.folder), round_.job.narrowing or Narrowing()
+    env = {
+        name: value for name, value in os.environ.items() if not name.startswith(NOT_FROM_THE_SHELL)
+    }
     env |= ffmpeg.loader_variables(folder)
     own = dict(round_.job.env) if round_.origin == "project" else {}
     own_search = own.pop("PYTHONPATH", "")
@@ -39,27 +39,28 @@ def of(
     if str(SUITE_ROOT.parent) not in search[0].split(os.pathsep):
         search.append(str(SUITE_ROOT.parent))
     env["PYTHONPATH"] = os.pathsep.join(filter(None, search))
-    command = [sys.executable, "-m", "pytest", "-p", "pinmatrix_suite.plugin", "-q"]
+    command = [sys.executable, "-m", "pytest", "-p", "pinmatrix_suite.plugin"]
     if round_.origin == "suite":
         cwd = folder
         env["PINMATRIX_ROOT"] = str(root)  # For the checks that are made from settings.
         env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
         env.setdefault("OMP_NUM_THREADS", "1")  # The cores go to legs and workers.
-        command += ["-c", str(CHECKS / "pytest.ini"), f"--rootdir={SUITE_ROOT}"]
-        command += ["-p", "xdist"] if workers > 1 else []
+        command += ["-q", "-c", str(CHECKS / "pytest.ini"), f"--rootdir={SUITE_ROOT}"]
+        command += ["-p", "xdist"] if workers != 1 else []
+        arguments = narrowing.suite_arguments
         # With no file, the session only loads the libraries.
         targets = [str(SUITE_ROOT / path) for path in round_.paths or ["checks/__init__.py"]]
     else:
         cwd = root
         checkouts.make_importable(round_.job.checkouts, root, folder, env, own_search)
-        # No path in full: pytest gives a meaning to any `$`, `::` or `[` in it.
         command += ["--rootdir=."]
-        targets = [f"./{path}" for path in round_.paths]
-    # These come after a project's own addopts, and so overrule -x, -n and --dist there.
+        arguments, targets = narrowing.arguments, round_.targets
+    # These come after a project's own addopts, and so overrule -x there, but not the user's own.
     command += ["--maxfail=0", "--continue-on-collection-errors", "--color=no"]
     command += [f"--basetemp={folder / 'tmp'}", "-o", f"cache_dir={folder / 'cache'}"]
-    if workers > 1:
-        command += [f"-n{workers}", "--dist=load", "--max-worker-restart=0"]
-    elif round_.origin == "project" and has_xdist():
+    command += [*targets, *arguments]
+    if workers and workers > 1:
+        command += [f"-n{workers}"]
+    elif workers and round_.origin == "project" and has_xdist():
         command += ["-n0"]
-    return [*command, *targets], cwd, env
+    return command, cwd, env

@@ -5,6 +5,10 @@ The observer, inside pytest, appends to the round's event file. Besides the publ
     busy       step, name      this process began a step: load, collect or check
     idle                       and came out of it
     subtest    result          a subtest ended, which still counts if its test then crashes
+    fixture    name            a fixture that tests share is being set up; empty once none is
+    debugging                  a person is in the debugger, so this step has no time limit
+    options    maxfail         the number of failures after which the user wants the leg to stop
+    quit                       the user wants no more checks run
     settled    path, outcome   a file or folder that yields no checks, and the verdict on them
     unusable   library, ...    a library that did not load, or did not start CUDA
     collected  tests, ...      every check is declared; `tests` has the unwanted ones too
@@ -17,6 +21,7 @@ The observer, inside pytest, appends to the round's event file. Besides the publ
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 from pinmatrix_suite.protocol.events import Gpu, Need, Origin
 from pinmatrix_suite.protocol.job import Job
@@ -39,6 +44,13 @@ class Round:
     only: list[str] | None = None
     # With several workers each gets one of these; a single process sees them all.
     gpus: list[Gpu] = field(default_factory=list)
+    # The shared fixtures that hung or crashed, each with the fields of that Outcome.
+    failed_fixtures: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    @property
+    def targets(self) -> list[str]:
+        """A project's `paths`, not in full: pytest gives a meaning to any `$`, `::` or `[`."""
+        return [f"./{path}" for path in self.paths]
 
     @property
     def events(self) -> Path:
@@ -61,7 +73,7 @@ class Round:
     @classmethod
     def read(cls, path: Path) -> "Round":
         fields = json.loads(path.read_bytes())
-        fields |= {"job": Job(**fields["job"]), "gpus": [Gpu(**gpu) for gpu in fields["gpus"]]}
+        fields |= {"job": Job.of(fields["job"]), "gpus": [Gpu(**gpu) for gpu in fields["gpus"]]}
         return cls(**fields)
 
 

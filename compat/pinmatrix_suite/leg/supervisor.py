@@ -8,18 +8,23 @@ import tempfile
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from pinmatrix_suite.agent import attached
 from pinmatrix_suite.hardware import gpus
 from pinmatrix_suite.leg import invocation
 from pinmatrix_suite.leg.rounds import STARTUP, Round, fits_any_one
 from pinmatrix_suite.leg.watchdog import LINGERED, Fault, Watchdog
-from pinmatrix_suite.libraries import diagnosis, fingerprint
+from pinmatrix_suite.libraries import diagnosis, fingerprint, remembered
 from pinmatrix_suite.protocol import catalogue, events
 from pinmatrix_suite.protocol.cells import is_feature
 from pinmatrix_suite.protocol.events import Check, Emit, Gpu, Origin, Outcome, Problem, event_of
-from pinmatrix_suite.protocol.job import Job, is_within
+from pinmatrix_suite.protocol.job import Job
+from pinmatrix_suite.protocol.node_ids import is_within, matches
 from pinmatrix_suite.protocol.tally import Tally
 from pinmatrix_suite.tasks import serving
+
+_USAGE_ERROR = 4  # pytest's exit status.
 
 
 class Supervisor:
@@ -28,13 +33,17 @@ class Supervisor:
         self.tally = Tally(job.hardware)
         self.machine = gpus.probe() if job.hardware == "cuda" else gpus.Machine()
         packages = fingerprint.packages()
-        self.built_in = catalogue.Catalogue(tuple(catalogue.built_in(packages))).select(job).checks
+        listed = catalogue.built_in(packages, job)
+        self.built_in = catalogue.Catalogue(tuple(listed)).select(job).checks
         self.discovery = catalogue.Discovery()
         self.libraries = catalogue.libraries(packages)
         self.settled: dict[Origin, set[str]] = {"suite": set(), "project": set()}
         self.origin: Origin = "suite"
         self.collected = False
         self.startup_failure: Outcome | None = None
+        self.failed_fixtures: dict[str, dict[str, Any]] = {}
+        # With -x or --maxfail, and after the user has quit the debugger.
+        self.most_failures, self.has_quit = 0, False
         # What one xdist worker collected, until a check starts and so shows that all agree.
         self.held: list[events.Event] | None = None
 
@@ -49,11 +58,17 @@ class Supervisor:
             return
         files = {check.path for check in self.built_in if self._is_mine(check)}
         self._choose_libraries(files)
-        if self.libraries:
+        if files or self.job.extras:
             self._run_all("suite", sorted(files | self.job.extras.keys()))
+        elif self.libraries:
+            self._load_libraries()
         cuda_failed = any(problem.kind == "cuda" for problem in self.tally.problems)
         cuda_started = self.tally.environment.get("cuda_started") and not cuda_failed
-        if self.job.tests and (self.job.hardware == "cpu" or cuda_started):
+        if (
+            self.job.tests
+            and not self._stopped_early()
+            and (self.job.hardware == "cpu" or cuda_started)
+        ):
             self._run_all("project", self.job.tests)
 
     def listed(self, paths: list[str]) -> catalogue.Catalogue:
@@ -66,7 +81,8 @@ class Supervisor:
 
     def _choose_libraries(self, files: set[str]) -> None:
         """Those whose checks were asked for; with a project's tests, all that the group has."""
-        if files and not (self.job.tests or self.job.extras):
+        is_for_project = self.job.tests and not self.job.narrowing
+        if files and not (is_for_project or self.job.extras):
             used = {Path(file).parts[1] for file in files}
             used |= {"torch"} if used.intersection(catalogue.NEEDS_TORCH) else set()
             self.libraries = [library for library in self.libraries if library in used]
@@ -75,35 +91,77 @@ class Supervisor:
             if not any(catalogue.has_cuda_build(each, packages) for each in self.libraries):
                 self.libraries.append(catalogue.DRIVER)
 
+    def _load_libraries(self) -> None:
+        """Proves that they load. On the CPU, once is enough for an environment and a host."""
+        is_on_cpu = self.job.hardware == "cpu"
+        if is_on_cpu and (facts := remembered.recall(self.job.env)) is not None:
+            self.emit({"event": "environment", "facts": facts})
+            return
+        before = set(self.tally.environment)
+        self._run_all("suite", [])
+        if is_on_cpu and not self.tally.problems:
+            facts = {
+                key: self.tally.environment[key] for key in self.tally.environment.keys() - before
+            }
+            remembered.keep(self.job.env, facts)
+
+    def _workers(self, paths: list[str]) -> int | None:
+        """None leaves it to the project's own settings."""
+        asked = self.job.workers if self.origin == "suite" else self.job.project_workers
+        if asked is None:
+            return None
+        if not (paths and invocation.has_xdist()) or attached.inherited():
+            return 1
+        return len(self.machine.gpus) if self.job.hardware == "cuda" else asked
+
     def _run_all(self, origin: Origin, paths: list[str]) -> None:
         self.origin, self.collected = origin, False
         cards = self.machine.gpus
-        workers = len(cards) if self.job.hardware == "cuda" else self.job.workers
-        workers = workers if paths and invocation.has_xdist() else 1
+        workers = self._workers(paths)
         while (left := self._unsettled(paths)) or not paths:
             only, given = self._next_batch() if self.collected else (None, cards)
             if only == []:
                 return
             shared = only is None or fits_any_one(self.tally.checks[only[0]].need, cards)
-            count = min(workers, len(only or range(workers))) if shared else 1
+            count = workers if shared else 1
+            if count and only:
+                count = min(count, len(only))
             before = self._progress()
             given = given[:count] if shared and only else given
             watchdog, fault = self._run_round(left, only, given, count, shared)
             if fault and fault.step:
-                self._blame(fault.step, fault.outcome)
+                self._blame(fault)
             if self.startup_failure:
                 self._blame_startup(left)
                 return
             if any(problem.kind == "usage" for problem in self.tally.problems):
                 return
+            if why := self._stopped_early():
+                for check in list(self.tally.checks.values()):
+                    if check.id not in self.tally.outcomes:
+                        self.emit(event_of(Outcome(check.id, "not-run", why, events.STOPPED)))
+                return
             is_stuck = self._progress() == before
             if fault and not fault.step and self.collected and not watchdog.disagreed:
                 self._blame_session(fault.outcome)
             if is_stuck:
-                if count == 1:
-                    self._give_up(fault, watchdog.output)
+                if count == 1 or not (count or watchdog.had_workers):
+                    self._give_up(fault, watchdog)
                     return
                 workers = 1  # xdist gives up when its workers collect different tests.
+
+    def _stopped_early(self) -> str:
+        """Why the user wants no more checks run, if so. pytest's own count ends with its round."""
+        if self.has_quit:
+            return "pytest was told to run no more"
+        if not (self.most_failures and self.job.narrowing):
+            return ""
+        expected, failures = self.job.narrowing.expected_failures, 0
+        for outcome in self.tally.outcomes.values():
+            if outcome.verdict == "broken":
+                check = self.tally.checks[outcome.id]
+                failures += not (matches(check.cell, expected) or matches(check.node_id, expected))
+        return "pytest stopped at a failure" if failures >= self.most_failures else ""
 
     def _unsettled(self, paths: list[str]) -> list[str]:
         settled = self.settled[self.origin]
@@ -122,7 +180,7 @@ class Supervisor:
         """pytest failed outside any check: in a hook, or as it exited."""
         if self.origin == "project":
             need = events.Need() if self.machine.gpus else None
-            check = Check("project:pytest::session", "pytest::session", "project", "", need=need)
+            check = Check(f"project:{events.SESSION}", events.SESSION, "project", "", need=need)
             if outcome.cause == LINGERED:
                 outcome = replace(outcome, verdict="not-run")
             self.emit(event_of(check))
@@ -151,14 +209,20 @@ class Supervisor:
         return [c.id for c in pending if c.need == need], need.fitting(cards)[: need.gpus]
 
     def _run_round(
-        self, paths: list[str], only: list[str] | None, cards: list[Gpu], count: int, shared: bool
+        self,
+        paths: list[str],
+        only: list[str] | None,
+        cards: list[Gpu],
+        count: int | None,
+        shared: bool,
     ) -> tuple[Watchdog, Fault | None]:
         folder = tempfile.mkdtemp(dir=self.scratch, prefix="r")
         settled = sorted(self.settled[self.origin])
         round_ = Round(self.job, self.origin, folder, paths, self.libraries, settled, only, cards)
-        visible = cards[:1] if shared and count == 1 else cards
+        round_ = replace(round_, failed_fixtures=self.failed_fixtures)
+        visible = cards[:1] if shared and count in (1, None) else cards
         watchdog = Watchdog(round_, self._handle)
-        self.held = [] if count > 1 and only is None else None
+        self.held = [] if count != 1 and only is None else None
         fault = watchdog.run(*invocation.of(round_, self.root, count, visible))
         if not watchdog.disagreed:
             self._release()
@@ -182,6 +246,10 @@ class Supervisor:
             self.collected = True
             self.discovery = catalogue.Discovery(**event["discovery"])
             self._account_for_source(event["paths"], set(event["tests"]))
+        elif kind == "options":
+            self.most_failures = event["maxfail"]
+        elif kind == "quit":
+            self.has_quit = True
         elif kind == "settled":
             self._settle(event["path"], Outcome(**event["outcome"]))
         elif kind == "unusable":
@@ -191,19 +259,23 @@ class Supervisor:
 
     def _account_for_source(self, paths: list[str], collected: set[str]) -> None:
         """Gives an outcome to what a project's source lists, and pytest passed over in silence."""
+        if self.origin == "suite" or self.job.narrowing:
+            return
         files = {test.partition("::")[0] for test in collected}
         reason = "not collected: a conftest or the project's pytest settings leave it out"
-        for check in self.listed(paths).checks if self.origin == "project" else ():
+        for check in self.listed(paths).checks:
             test = check.node_id.partition("#")[0]
             # Beside collected tests, an unmarked function that only looks like one is a helper.
             is_helper = check.path in files and not is_feature(check.cell.replace("*", "_"))
             if check.origin == "project" and test not in collected and not is_helper:
                 self._conclude(check, Outcome("", "not-run", reason, events.SKIPPED))
 
-    def _blame(self, step: str, outcome: Outcome) -> None:
-        name = outcome.id
+    def _blame(self, fault: Fault) -> None:
+        step, outcome, name = fault.step, fault.outcome, fault.outcome.id
         if step == "check":
             self.emit(event_of(outcome))
+            if fault.fixture:
+                self.failed_fixtures[fault.fixture] = vars(outcome)
         elif step == "collect":
             self._settle(name, replace(outcome, detail=f"at import, {outcome.detail}"))
         else:
@@ -256,14 +328,17 @@ class Supervisor:
             or (check.origin == self.origin and Path(check.path).is_relative_to(path))
         ]
 
-    def _give_up(self, fault: Fault | None, output: str) -> None:
+    def _give_up(self, fault: Fault | None, watchdog: Watchdog) -> None:
+        output = watchdog.output
         lines = [line.strip() for line in output.splitlines() if line.strip()]
         errors = [line for line in lines if "error" in line.lower()]
         said = (errors or lines or [""])[-1]
         what = "the built-in checks" if self.origin == "suite" else "the project's tests"
         text = f"pytest did not run {what}: {said[:300] or (fault and fault.outcome.detail)}"
-        self.emit(event_of(Problem("pytest", text, log=fault.outcome.log if fault else output)))
+        is_misused = self.job.narrowing and watchdog.code == _USAGE_ERROR
+        log = fault.outcome.log if fault else output
+        self.emit(event_of(Problem("usage" if is_misused else "pytest", text, log=log)))
 
 
 if __name__ == "__main__":
-    serving.serve(lambda job, scratch, emit: Supervisor(Job(**job), scratch, emit).run())
+    serving.serve(lambda job, scratch, emit: Supervisor(Job.of(job), scratch, emit).run())

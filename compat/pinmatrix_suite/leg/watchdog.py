@@ -1,6 +1,7 @@
 """Runs one round of pytest and watches it from outside, where no crash or held GIL can reach."""
 
 import contextlib
+import math
 import os
 import re
 import signal
@@ -14,6 +15,7 @@ from pathlib import Path
 from typing import IO
 
 from pinmatrix_suite import excerpts, processes
+from pinmatrix_suite.agent import attached
 from pinmatrix_suite.leg.rounds import ROUND_VARIABLE, Round
 from pinmatrix_suite.protocol.events import Emit, Event, Outcome, Subtest, decode
 
@@ -34,6 +36,7 @@ class _Process:
     since: float
     step: str = ""
     name: str = ""
+    fixture: str = ""
     # pytest's own exit status, once it is through.
     status: int | None = None
     subtests: list[Subtest] = field(default_factory=list)
@@ -46,6 +49,8 @@ class Fault:
     step: str
     # Its id is the name of the step: a library, a path or a check.
     outcome: Outcome
+    # The shared fixture that was being set up, if any.
+    fixture: str = ""
 
 
 class Watchdog:
@@ -60,17 +65,21 @@ class Watchdog:
         self.disagreed = False
         self.has_failures = False
         self.partial = b""
+        self.code: int | None = None
 
     def run(self, command: list[str], cwd: Path, env: dict[str, str]) -> Fault | None:
         self.round.events.touch()
         env = env | {ROUND_VARIABLE: str(self.round.write())}
+        env.pop(attached.VARIABLE, None)
+        unwatched = [subprocess.DEVNULL, subprocess.PIPE, subprocess.STDOUT]
+        stdin, stdout, stderr = attached.inherited() or unwatched
         pytest = subprocess.Popen(
             command,
             cwd=cwd,
             env=env,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
+            stdin=stdin,
+            stdout=stdout,
+            stderr=stderr,
             start_new_session=True,
         )
         copier = threading.Thread(target=self._copy_output, args=(pytest.stdout,), daemon=True)
@@ -80,7 +89,7 @@ class Watchdog:
                 culprit = self._watch(pytest, events)
         finally:
             processes.kill_group(pytest.pid)
-            pytest.wait()
+            self.code = pytest.wait()
             processes.kill_descendants()
         copier.join(2)
         return self._fault(*culprit) if culprit else None
@@ -88,6 +97,10 @@ class Watchdog:
     @property
     def output(self) -> str:
         return b"".join(self.tail).decode(errors="replace")[-4000:]
+
+    @property
+    def had_workers(self) -> bool:
+        return any(process.worker for process in self.watched.values())
 
     def _watch(self, pytest: subprocess.Popen[bytes], events: IO[bytes]) -> _Culprit | None:
         while True:
@@ -152,6 +165,11 @@ class Watchdog:
         if event["event"] in ("busy", "idle"):
             process.since, process.subtests = self.heard, []
             process.step, process.name = event.get("step", ""), event.get("name", "")
+        elif event["event"] == "fixture":
+            # With a time limit of its own, it is not blamed for what another took.
+            process.since, process.fixture = max(process.since, self.heard), event["name"]
+        elif event["event"] == "debugging":
+            process.since = math.inf
         elif event["event"] == "subtest":
             process.subtests.append(event["result"])
         elif event["event"] == "exited":
@@ -181,9 +199,12 @@ class Watchdog:
         log = "\n".join(own[:200]) + f"\n--- last output ---\n{self.output}"
         outcome = Outcome(process.name, "broken", detail, cause, log=log.strip())
         outcome = replace(outcome, subtests=process.subtests, excerpt=excerpts.of_stack(stack))
-        return Fault(process.step, outcome)
+        outcome = replace(outcome, in_fixture=bool(process.fixture) and cause == "hang")
+        return Fault(process.step, outcome, process.fixture)
 
-    def _copy_output(self, stream: IO[bytes]) -> None:
+    def _copy_output(self, stream: IO[bytes] | None) -> None:
+        if stream is None:
+            return
         copied = 0
         with stream:
             while chunk := os.read(stream.fileno(), 65536):

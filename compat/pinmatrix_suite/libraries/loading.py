@@ -6,11 +6,14 @@ import importlib
 import io
 import os
 import re
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
 from functools import cache
+from importlib.machinery import ModuleSpec, PathFinder
 from multiprocessing.connection import Connection
+from types import ModuleType
 from typing import Any
 
 from pinmatrix_suite.hardware import gpus
@@ -132,6 +135,28 @@ def preload_cuda_libraries() -> None:
 
     if hasattr(onnxruntime, "preload_dlls"):
         onnxruntime.preload_dlls()
+
+
+class _Preloader:
+    """An import hook: it finds ONNX Runtime as usual, and preloads once that has been imported."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name) if name == "onnxruntime" else None
+        if spec and (loader := spec.loader):
+            execute = loader.exec_module
+
+            def exec_module(module: ModuleType) -> None:
+                execute(module)
+                preload_cuda_libraries()
+
+            vars(loader)["exec_module"] = exec_module
+        return spec
+
+
+def preload_when_imported() -> None:
+    """A project's tests get no library that they do not import themselves."""
+    if "onnxruntime-gpu" in fingerprint.packages():
+        sys.meta_path.insert(0, _Preloader())
 
 
 def _start_onnxruntime() -> None:

@@ -24,13 +24,14 @@ import pytest
 from pinmatrix_suite import excerpts, plugin, wording
 from pinmatrix_suite.leg.rounds import ROUND_VARIABLE, STARTUP, Round, fits_any_one
 from pinmatrix_suite.libraries import fingerprint, loading
-from pinmatrix_suite.plugin import outcomes, shadowing
-from pinmatrix_suite.protocol import events, markers
+from pinmatrix_suite.plugin import outcomes, selection, shadowing
+from pinmatrix_suite.plugin.shared_fixtures import FailedBeforeError, SharedFixtures
+from pinmatrix_suite.protocol import events, markers, node_ids
 from pinmatrix_suite.protocol.catalogue import applies
 from pinmatrix_suite.protocol.events import Check, Event, Outcome, Problem, event_of
 
 EXTRAS = pytest.StashKey[dict[str, Any]]()
-_FOR_XDIST = re.compile(r"-n\d+|--dist=load|--max-worker-restart=0")
+_FOR_XDIST = re.compile(r"-n\d+")
 _CHECK = pytest.StashKey[Check]()
 
 
@@ -56,8 +57,11 @@ class Observer:
         self.shadowed: Problem | None = None
         self.worker = os.environ.get("PYTEST_XDIST_WORKER")
         if self.worker and self.round.gpus:
-            gpu = self.round.gpus[int(self.worker.removeprefix("gw"))]
+            gpu = self.round.gpus[int(self.worker.removeprefix("gw")) % len(self.round.gpus)]
             os.environ["CUDA_VISIBLE_DEVICES"] = gpu.id
+        if self.round.origin == "project" and self.round.job.hardware == "cuda":
+            loading.preload_when_imported()
+        self.is_debugging = False
         self.emit({"event": "idle", "worker": self.worker})
 
     def emit(self, event: Event) -> None:
@@ -102,19 +106,31 @@ class Observer:
         with self.importing(STARTUP):
             return (yield)
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_configure(self, config: pytest.Config) -> None:
+        # It is the supervisor that goes on after a crash.
+        config.option.maxworkerrestart = "0"
+        config.pluginmanager.register(SharedFixtures(set(self.round.failed_fixtures), self.emit))
+        self.emit({"event": "options", "maxfail": config.option.maxfail})
+        if config.option.collectonly and self.round.job.narrowing:
+            self.emit({"event": "quit"})
+
+    def pytest_enter_pdb(self) -> None:
+        if self.round.job.narrowing:
+            self.is_debugging = True
+            self.emit({"event": "debugging"})
+
     @pytest.hookimpl(wrapper=True)
     def pytest_collection(self, session: pytest.Session) -> Generator[None, object, object]:
         session.config.stash[plugin.SUPERVISED] = True
         session.config.stash[EXTRAS] = self.round.job.extras
+        session.config.args = selection.targets(session.config.args, self.round)
         if not session.config.pluginmanager.has_plugin("dsession"):
             del os.environ[ROUND_VARIABLE]  # A pytest that a check starts is no part of this round.
             hardware = self.round.job.hardware
             if self.round.origin == "suite":
                 unusable = loading.load(self.round.libraries, hardware, self.busy, self.emit)
                 self.unusable = {f"checks/{library}" for library in unusable}
-            elif hardware == "cuda" and "onnxruntime-gpu" in fingerprint.packages():
-                with self.busy("load", "onnxruntime"):
-                    loading.preload_cuda_libraries()
         return (yield)
 
     @pytest.hookimpl(wrapper=True, specname="pytest_make_collect_report")
@@ -148,6 +164,9 @@ class Observer:
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         self.items.append(item)
+        if self.round.job.narrowing:
+            with suppress(markers.MarkerError):  # `describe` says what is wrong.
+                item.extra_keyword_matches.add(markers.feature_of(plugin.marks_of(item))[0])
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(
@@ -159,14 +178,19 @@ class Observer:
         seen: Counter[str] = Counter()
         checks = {}
         for item in dict.fromkeys(self.items + items):
-            seen[item.nodeid] += 1
-            name = events.numbered(item.nodeid, seen[item.nodeid])
+            name = _name_of(item)
+            seen[name] += 1
+            name = events.numbered(name, seen[name])
             checks[item] = item.stash[_CHECK] = self.describe(item, name)
+        job = self.round.job
+        if job.narrowing and self.round.origin == "suite":
+            items[:] = selection.whole_features(items, checks)
+        if job.narrowing:  # What the user left out has no cell.
+            checks = {item: checks[item] for item in items}
         if self.round.only is not None:
             only = set(self.round.only)
             items[:] = [item for item in items if checks[item].id in only]
             return
-        job = self.round.job
         wanted = {
             item: check
             for item, check in checks.items()
@@ -211,12 +235,15 @@ class Observer:
             try:
                 result = yield
             except BaseException as error:
-                self.emit(event_of(_stopped(check.id, error)))
-                self.emit({"event": "tainted"})
+                self.give_up(check, error)
                 raise
             finally:
                 self.running = False
             outcome = outcomes.of_check(check.id, self.logged, item.stash.get(plugin.REFUSED, []))
+            for _, raised in self.logged:
+                if isinstance(raised, FailedBeforeError):
+                    first = self.round.failed_fixtures[raised.args[0]]
+                    outcome = replace(Outcome(**first), id=check.id)
             if (shadowed := self.look_for_shadowing()) and outcome.verdict != "broken":
                 outcome = Outcome(check.id, "not-run", shadowed.text, events.MISSING)
             outcome = replace(outcome, seconds=self.clock() - started)
@@ -229,6 +256,17 @@ class Observer:
             self.emit({"event": "tainted"})
             signal.pause()
         return result
+
+    def give_up(self, check: Check, error: BaseException) -> None:
+        """The check ends pytest's session, unless it is a person who quits the debugger."""
+        if not (self.is_debugging and isinstance(error, pytest.exit.Exception)):
+            self.emit(event_of(_stopped(check.id, error)))
+            self.emit({"event": "tainted"})
+            return
+        outcome = outcomes.of_check(check.id, self.logged, [])
+        if outcome.verdict == "broken":
+            self.emit(event_of(outcome))
+        self.emit({"event": "quit"})
 
     def look_for_shadowing(self) -> Problem | None:
         """Once a pin is shadowed in this process, no pass in it is evidence."""
@@ -286,6 +324,14 @@ class Observer:
 
 def _relative(node: pytest.Item | pytest.Collector) -> str:
     return Path(os.path.relpath(node.path, node.config.rootpath)).as_posix()
+
+
+def _name_of(item: pytest.Item) -> str:
+    """Its node id, as it is in every process. With `--dist=loadgroup`, workers add to that."""
+    name = item.nodeid
+    if getattr(item.config.option, "loadgroup", False) and item.get_closest_marker("xdist_group"):
+        name = name.rpartition("@")[0] or name
+    return node_ids.stable(name)
 
 
 def _source_names(item: pytest.Item) -> Iterator[str]:

@@ -18,8 +18,9 @@ from itertools import chain, product
 from pathlib import Path
 
 from pinmatrix_suite.protocol.events import Check, Need, Origin, numbered
-from pinmatrix_suite.protocol.job import Job, could_match, file_of, is_within
+from pinmatrix_suite.protocol.job import Job
 from pinmatrix_suite.protocol.markers import Mapped, Mark, MarkerError, feature_of, need_of
+from pinmatrix_suite.protocol.node_ids import could_match, file_of, is_within
 
 SUITE_ROOT = Path(__file__).resolve().parents[1]
 CHECKS = SUITE_ROOT / "checks"
@@ -78,13 +79,18 @@ class Catalogue:
 
     def select(self, job: Job) -> "Catalogue":
         def could_be_wanted(check: Check) -> bool:
+            if job.narrowing and not job.narrowing.may_keep(check):
+                return False
             is_included = check.origin == "project" or could_match(check.cell, job.suite)
             return is_included and could_match(check.cell, job.features)
 
         return Catalogue(tuple(filter(could_be_wanted, self.checks)))
 
 
-def built_in(packages: Mapping[str, str]) -> list[Check]:
+def built_in(packages: Mapping[str, str], job: Job | None = None) -> list[Check]:
+    """Reading them takes a moment, which a `job` that wants none does not pay for."""
+    if job and (not job.suite or (job.narrowing and job.narrowing.suite_words == [])):
+        return []
     checks = (check for library in libraries(packages) for check in _of_library(library))
     return [check for check in checks if applies(check, packages)]
 

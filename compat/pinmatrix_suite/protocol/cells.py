@@ -56,6 +56,8 @@ class Cell:
     other_verdict: Verdict | None = None
     # False if the verdict comes from importing or collecting, and no check was called.
     collected: bool = True
+    # True if the verdict comes from a fixture that tests share, which hung.
+    in_fixture: bool = False
     # Empty for a test that is its cell's only check.
     checks: tuple[CheckResult, ...] = ()
     # Of a failure: the frames in the project's own files, and the rest of the error's text.

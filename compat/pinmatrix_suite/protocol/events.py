@@ -29,11 +29,15 @@ Emit = Callable[[Event], None]
 # Hears the events of several legs or tasks, each with its name.
 Listener = Callable[[str, Event], None]
 
+# The cell that stands for a failure of pytest outside any test.
+SESSION = "pytest::session"
+
 # The cause of a `not-run`. Only MISSING makes a run exit 3 by itself.
 SKIPPED = "skipped"
 NO_HARDWARE = "no hardware"
 MACHINE_LACKS = "the machine lacks it"
 MISSING = "missing evidence"
+STOPPED = "stopped early"  # By -x, or by quitting the debugger.
 # A need of the machine that the check declares: GPUs, or something else, such as a compiler.
 MACHINE_NEEDS = (NO_HARDWARE, MACHINE_LACKS)
 
@@ -117,6 +121,8 @@ class Outcome:
     flaky: str = ""
     # False if the outcome is that of importing or collecting, and the check was never called.
     collected: bool = True
+    # True if a fixture that tests share hung. It is tried once, however many need it.
+    in_fixture: bool = False
     # For each subtest, in order: its verdict, detail, cause, log and excerpt.
     subtests: list[Subtest] = field(default_factory=list)
     # Of a failure: the user's own frames. See excerpts.py.

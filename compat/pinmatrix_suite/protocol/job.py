@@ -1,12 +1,11 @@
 """What a host is asked to install, and what one leg is asked to run."""
 
-import re
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pinmatrix_suite.protocol.events import Check, Hardware
+from pinmatrix_suite.protocol.narrowing import Narrowing
+from pinmatrix_suite.protocol.node_ids import matches
 
 DEFAULT_TIMEOUT = 300.0
 HEARTBEAT_SECONDS = 2.0
@@ -14,31 +13,8 @@ HEARTBEAT_SECONDS = 2.0
 PROJECT_URL = "file://${PROJECT_ROOT}"
 # The variables of `env` that begin so are for the project's own code, and never reach the suite's.
 FOR_PYTHON = ("PYTHON", "PYTEST_")
-
-
-def file_of(node_id: str) -> str:
-    """The file or folder that a path or a node id names."""
-    return node_id.partition("::")[0]
-
-
-def is_within(node_id: str, outer: str) -> bool:
-    """Whether it is that path or node id, something inside it, or one of its variants."""
-    starts = (f"{outer}[", f"{outer}#", f"{outer}::", f"{outer.removesuffix('/')}/")
-    return outer in (node_id, ".") or node_id.startswith(starts)
-
-
-def matches(cell: str, patterns: Iterable[str]) -> bool:
-    """Glob matching in which a path or a node id, brackets and all, names all that is within it."""
-    return any(is_within(cell, pattern) or fnmatchcase(cell, pattern) for pattern in patterns)
-
-
-def could_match(cell: str, patterns: Iterable[str]) -> bool:
-    """Whether a cell, or one that pytest will make from it, may match."""
-    if "*" not in cell:
-        return any(matches(cell, [each]) or each.startswith(cell + "[") for each in patterns)
-    known = cell.partition("*")[0]
-    stems = (re.split(r"[*?\[]", pattern)[0] for pattern in patterns)
-    return any(stem.startswith(known) or known.startswith(stem) for stem in stems)
+# PYTHONOPTIMIZE would strip asserts; the others would let a shell's settings change a verdict.
+NOT_FROM_THE_SHELL = ("PYTEST_", "PYTHONOPTIMIZE", "PYTHONWARNINGS", "PYTHONINSPECT")
 
 
 @dataclass(frozen=True)
@@ -77,7 +53,9 @@ class Job:
     tests: list[str] = field(default_factory=list)
     features: list[str] = field(default_factory=lambda: ["*"])
     timeout: float = DEFAULT_TIMEOUT
+    # For the built-in checks, and for the project's tests, whose own settings decide by default.
     workers: int = 1
+    project_workers: int | None = None
     # A project's own markers that stand for `cuda`, with the arguments that they imply.
     markers: dict[str, dict[str, Any]] = field(default_factory=dict)
     # Checks that are made from settings: a test file in the suite, to the data that it reads.
@@ -86,9 +64,18 @@ class Job:
     checkouts: list[dict[str, Any]] = field(default_factory=list)
     # Variables for the project's tests.
     env: dict[str, str] = field(default_factory=dict, repr=False)
+    narrowing: Narrowing | None = None
+
+    @classmethod
+    def of(cls, fields: dict[str, Any]) -> "Job":
+        """From what `asdict` made of one."""
+        narrowing = fields["narrowing"] and Narrowing(**fields["narrowing"])
+        return replace(cls(**fields), narrowing=narrowing)
 
     def wants(self, check: Check) -> bool:
         """Whether the check was asked for, on either hardware."""
+        if self.narrowing and not self.narrowing.keeps(check):
+            return False
         configured = check.origin == "project" or check.path in self.extras
         is_included = configured or matches(check.cell, self.suite)
         return is_included and matches(check.cell, self.features)

@@ -98,6 +98,7 @@ def _fold(results: list[tuple[Check, Outcome]]) -> Cell:
         excerpt=worst.excerpt,
         seconds=round(sum(outcome.seconds for outcome in outcomes), 3),
         collected=all(outcome.collected for outcome in deciding),
+        in_fixture=all(outcome.in_fixture for outcome in deciding),
     )
     if all(outcome.flaky for outcome in deciding):
         cell.flaky, cell.other_verdict = worst.flaky, "supported"

@@ -1,5 +1,6 @@
 """What a project expects of a run: its accepted verdicts, and its `require`."""
 
+import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import get_args
@@ -12,11 +13,12 @@ from pinmatrix.formats.runs import RunResult, Selection
 from pinmatrix.formats.verdict_files import Verdicts
 from pinmatrix.legs import plan, revisions
 from pinmatrix_suite.judge.findings import Finding, exit_code, finding, gravest_first, informing
+from pinmatrix_suite.judge.known_failures import names_in
 from pinmatrix_suite.judge.rules import Expected, is_among, judge
 from pinmatrix_suite.protocol.catalogue import Catalogue
 from pinmatrix_suite.protocol.cells import Accepted, Cell, Leg
 from pinmatrix_suite.protocol.events import Hardware
-from pinmatrix_suite.protocol.job import matches
+from pinmatrix_suite.protocol.node_ids import file_of, matches
 
 # The cells that are made from a project's models. They are in the suite, and are not built in.
 _CONFIGURED = "parity."
@@ -36,7 +38,9 @@ class Expectations:
         selection = result.selection
         evidence = [(self.of(leg, selection), leg) for leg in result.legs]
         groups = selection.groups or list(dict.fromkeys(leg.group for leg in result.legs))
-        findings = judge(evidence, groups=() if selection.features else groups)
+        if selection.features or _is_narrowed(selection, result.legs):
+            groups = []
+        findings = judge(evidence, groups=groups, selected_by=shlex.join(selection.narrowed))
         for expected, leg in evidence:
             if count := sum(name in expected.baseline for name in expected.unreviewed):
                 text = f"{count} built-in checks have changed since they were accepted"
@@ -52,6 +56,8 @@ class Expectations:
         required = settings.require + (group.require if group else ())
         verdicts = self.accepted.get(leg.group, Verdicts()) if leg.lock else Verdicts()
         baseline = selected(verdicts.of(leg.hardware), self.project, leg.only or selection.features)
+        if leg.narrowed:
+            baseline = {name: was for name, was in baseline.items() if name in leg.features}
         unreviewed = set()
         if leg.lock and settings.new_checks == "inform" and (baseline or self.how_to_accept):
             unreviewed = set(_unreviewed(leg, baseline, verdicts.suite.get(leg.hardware)))
@@ -61,7 +67,14 @@ class Expectations:
             asked_for=selection.hardware == leg.hardware,
             unreviewed={name for name in unreviewed if baseline or not matches(name, required)},
             how_to_accept=self.how_to_accept,
+            known_failures=group.known_failures if group else {},
         )
+
+    def failing(self, group: str, hardware: Hardware) -> list[str]:
+        """Patterns of the cells that are accepted as broken, or known to fail."""
+        verdicts = self.accepted.get(group, Verdicts()).of(hardware)
+        broken = [name for name, was in verdicts.items() if was.verdict == "broken"]
+        return [*broken, *self.project.group(group).known_failures]
 
     def hardware(self, group: str, features: Sequence[str] = ()) -> set[Hardware]:
         """The kinds on which a group has accepted verdicts, among those selected."""
@@ -75,6 +88,9 @@ class Expectations:
 
     def typos(self, legs: Sequence[Leg], selection: Selection) -> Iterator[Finding]:
         """Patterns that match no cell. A requirement that binds nothing would pass for ever."""
+        if _is_narrowed(selection, legs):
+            return
+        yield from self._unknown_failures(legs, selection)
         cells = {name for leg in legs for name in leg.features}
         if not any(leg.status == "incomplete" for leg in legs):
             for pattern in selection.features:
@@ -100,6 +116,30 @@ class Expectations:
                 hint = nearest(pattern, seen | {check.cell for check in listed.named})
                 text = f"{where}: `require` has `{pattern}`, which matches no feature"
                 yield finding("usage", text, hint=hint)
+
+    def _unknown_failures(self, legs: Sequence[Leg], selection: Selection) -> Iterator[Finding]:
+        """The entries of `known-failures` that name nothing in a group that ran whole."""
+        if selection.features or selection.hardware:
+            return
+        for group in dict.fromkeys(leg.group for leg in legs if leg.lock):
+            own = [leg for leg in legs if leg.group == group]
+            cells = [pair for leg in own for pair in leg.features.items()]
+            is_whole = all(leg.status != "incomplete" and not leg.only for leg in own)
+            patterns = self.project.group(group).known_failures if is_whole else {}
+            names = {name for pair in cells for name in names_in(*pair)} if patterns else set()
+            # A file that was not imported has not shown which tests it holds.
+            unseen = [file_of(name) for name, cell in cells if not cell.collected]
+            for pattern in patterns:
+                if not (
+                    any(is_among(name, [pattern]) for name in names) or matches(pattern, unseen)
+                ):
+                    where = self.project.place(f"groups.{group}.known-failures")
+                    text = f"{where}: `known-failures` has `{pattern}`, which matches no test"
+                    yield finding("usage", text, hint=nearest(pattern, names))
+
+
+def _is_narrowed(selection: Selection, legs: Sequence[Leg]) -> bool:
+    return bool(selection.narrowed) or any(leg.narrowed for leg in legs)
 
 
 def selected(

@@ -1,70 +1,142 @@
 """Runs the legs of some groups, and judges them."""
 
+import os
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import product
 from os import PathLike
 from pathlib import Path
+from typing import get_args
 
 from msgspec import structs
 
 from pinmatrix.base import files
+from pinmatrix.base.config import Project
 from pinmatrix.base.errors import PinmatrixError, command
 from pinmatrix.formats import result_files
 from pinmatrix.formats.runs import RunResult
 from pinmatrix.hosts import bundle
+from pinmatrix.hosts.masking import Mask
 from pinmatrix.jobs.context import Context
+from pinmatrix.jobs.run import advice, arguments, last_failed
 from pinmatrix.jobs.run.expectations import Expectations
 from pinmatrix.jobs.run.reuse import Reuse
-from pinmatrix.legs.scheduler import recheck
+from pinmatrix.legs.scheduler import Scheduler, recheck
 from pinmatrix.pins.records import Target
 from pinmatrix_suite.judge.findings import Exit
 from pinmatrix_suite.protocol.cells import Leg
 from pinmatrix_suite.protocol.commit import commit_of
+from pinmatrix_suite.protocol.events import Hardware
 
 
-def run(
-    context: Context,
-    groups: Sequence[str],
-    python: str | PathLike[str] | None,
-    workers: int | None,
-    require_accepted: bool,
-    reuse: bool,
-    output: Path | None,
-) -> RunResult:
-    project, targets = context.project, context.targets(groups, python)
-    if python and "pytest" not in targets[0].packages:
+@dataclass(frozen=True)
+class Options:
+    """As `Workspace.run` takes them."""
+
+    pytest_args: Sequence[str]
+    python: str | PathLike[str] | None
+    workers: int | None
+    jobs: int | None
+    require_accepted: bool
+    reuse: bool
+    output: Path | None
+
+
+def run(context: Context, asked: Sequence[str], options: Options) -> RunResult:
+    """`asked` may hold paths and node ids among its groups."""
+    project = context.project
+    groups, words = arguments.split(project, context.folder, asked, options.pytest_args)
+    targets = context.targets(groups, options.python)
+    if options.python and "pytest" not in targets[0].packages:
         hint = "install pytest there; --python itself installs nothing"
-        raise PinmatrixError(f"{python} has no pytest", hint=hint, code=Exit.NO_EVIDENCE)
+        raise PinmatrixError(f"{options.python} has no pytest", hint=hint, code=Exit.NO_EVIDENCE)
     names = tuple(target.name for target in targets)
-    # Not every group has a CUDA leg, but every one must be tested somehow.
-    must_run = names if groups or context.selection.hardware != "cuda" else ()
-    others = tuple(name for name in project.settings.groups if groups and name not in names)
     expectations, last_run = context.expectations(targets), result_files.last_run(project)
-    if require_accepted:
-        file = (output or last_run).name
+    if options.require_accepted:
+        file = (options.output or last_run).name
         how = f"fetch this run's {file}, run `{command('accept', file)}`, and commit constraints/"
         expectations = replace(expectations, how_to_accept=how)
-    scheduler = context.scheduler(workers)
+    scheduler = replace(context.scheduler(options.workers), jobs=options.jobs)
+    for text in advice.dropped_variables(project, targets):
+        context.listener("", {"event": "notice", "text": text})
     # A run that is cut short must not leave an older one for `accept` to take.
     last_run.unlink(missing_ok=True)
-    tree = commit_of(project.root)
-    earlier = Reuse(scheduler, targets, output)
-    kept = {target.name: earlier.find(target) if reuse else [] for target in targets}
+    if words:
+        result = _narrowed(scheduler, targets, expectations, words, groups)
+    else:
+        result = _whole(scheduler, targets, expectations, options, groups)
+    if options.jobs != 1:
+        advice.hint_at_jobs(result)
+    is_limited = context.selection.features or context.selection.hardware
+    is_complete = not is_limited and set(words) <= set(arguments.LAST_FAILED)
+    last_failed.update(project, result, names if is_complete else ())
+    for path in filter(None, (last_run, options.output)):
+        files.write_json(path, result)
+    return result
+
+
+def _whole(
+    scheduler: Scheduler,
+    targets: list[Target],
+    expectations: Expectations,
+    options: Options,
+    groups: Sequence[str],
+) -> RunResult:
+    tree = commit_of(expectations.project.root)
+    earlier = Reuse(scheduler, targets, options.output)
+    kept = {target.name: earlier.find(target) if options.reuse else [] for target in targets}
     result = scheduler.run([target for target in targets if not kept[target.name]])
-    result.selection = structs.replace(result.selection, groups=must_run, left_out=others)
     for target in targets:
         result.legs += kept[target.name]
         result.legs += _vanished(target, result, expectations)
+    _label(result, tree, targets, expectations.project, groups)
+    recheck(result.legs, expectations.judged(result).findings, scheduler, targets)
+    result = expectations.judged(result)
+    earlier.keep(result)
+    return result
+
+
+def _narrowed(
+    scheduler: Scheduler,
+    targets: list[Target],
+    expectations: Expectations,
+    words: list[str],
+    groups: Sequence[str],
+) -> RunResult:
+    """For a quick answer: nothing runs a second time, and nothing is reused or kept for reuse."""
+    project, names = expectations.project, [target.name for target in targets]
+    tree = commit_of(project.root)
+    failures = [each for each in last_failed.read(project) if each.group in names]
+    legs = product(names, get_args(Hardware))
+    failing = {f"{name}/{kind}": expectations.failing(name, kind) for name, kind in legs}
+    given = arguments.Arguments(project, words, failures, failing)
+    shown = tuple(map(Mask(os.environ, scheduler.fleet.passed_names).text, words))
+    selection = structs.replace(scheduler.planner.selection, narrowed=shown)
+    planner = replace(scheduler.planner, selection=selection, narrow=given.narrow)
+    result = replace(scheduler, planner=planner, is_attached=given.is_watched).run(targets)
+    _label(result, tree, targets, project, groups)
+    result = expectations.judged(result)
+    Reuse.forget(project, {each.group for each in result.findings if each.exit_code == Exit.FAILED})
+    return result
+
+
+def _label(
+    result: RunResult,
+    tree: tuple[str | None, bool | None],
+    targets: list[Target],
+    project: Project,
+    groups: Sequence[str],
+) -> None:
+    """Says what was asked for, and of which tree the result is evidence."""
+    names = tuple(target.name for target in targets)
+    # Not every group has a CUDA leg, but every one must be tested somehow.
+    must_run = names if groups or result.selection.hardware != "cuda" else ()
+    others = tuple(name for name in project.settings.groups if groups and name not in names)
+    result.selection = structs.replace(result.selection, groups=must_run, left_out=others)
     result.legs.sort(key=lambda leg: (names.index(leg.group), leg.hardware))
     result.commit, result.dirty = tree
     for leg in result.legs:
         leg.commit, leg.dirty = tree
-    recheck(result.legs, expectations.judged(result).findings, scheduler, targets)
-    result = expectations.judged(result)
-    earlier.keep(result)
-    for path in filter(None, (last_run, output)):
-        files.write_json(path, result)
-    return result
 
 
 def _vanished(target: Target, result: RunResult, expectations: Expectations) -> list[Leg]:

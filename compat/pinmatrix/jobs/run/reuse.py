@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -11,6 +11,7 @@ from pathlib import Path
 import msgspec
 
 from pinmatrix.base import files, git
+from pinmatrix.base.config import Project
 from pinmatrix.base.errors import PinmatrixError
 from pinmatrix.formats.runs import RunResult
 from pinmatrix.hosts import bundle, upload
@@ -18,7 +19,7 @@ from pinmatrix.legs.plan import PlannedLeg
 from pinmatrix.legs.scheduler import Scheduler
 from pinmatrix.pins.records import Target
 from pinmatrix_suite.protocol.cells import Leg
-from pinmatrix_suite.protocol.job import file_of
+from pinmatrix_suite.protocol.node_ids import file_of
 
 FORMAT = 1
 # A link to a data set must not make every run walk it.
@@ -49,7 +50,7 @@ class Reuse:
         self, scheduler: Scheduler, targets: Sequence[Target], output: Path | None
     ) -> None:
         self.scheduler = scheduler
-        self.folder = files.project_cache(scheduler.planner.project.root) / "reuse"
+        self.project = scheduler.planner.project
         self.inputs: dict[str, object] = {}
         with suppress(PinmatrixError):  # Without git there is no telling which files count.
             self.inputs = self._inputs([target for target in targets if target.lock], output)
@@ -72,8 +73,14 @@ class Reuse:
                     self._file(group), msgspec.json.encode(_Kept(FORMAT, key, judged.created, legs))
                 )
 
+    @staticmethod
+    def forget(project: Project, groups: Iterable[str | None]) -> None:
+        """After a failure, an earlier pass no longer speaks for a group."""
+        for group in filter(None, groups):
+            _file(project, group).unlink(missing_ok=True)
+
     def _file(self, group: str) -> Path:
-        return self.folder / f"{group}.json"
+        return _file(self.project, group)
 
     def _inputs(self, targets: list[Target], output: Path | None) -> dict[str, object]:
         planner = self.scheduler.planner
@@ -114,6 +121,10 @@ class Reuse:
         if group not in self.inputs or not legs or any(leg.host in queued for leg in legs):
             return None
         return _digest([self.inputs[group], hosts, fleet.machines(hosts)])
+
+
+def _file(project: Project, group: str) -> Path:
+    return files.project_cache(project.root) / "reuse" / f"{group}.json"
 
 
 def _outside(root: Path, planned: list[PlannedLeg]) -> set[Path]:

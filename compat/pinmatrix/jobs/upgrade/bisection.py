@@ -23,7 +23,7 @@ from pinmatrix_suite.judge.findings import exit_code
 from pinmatrix_suite.judge.rules import Expected, judge
 from pinmatrix_suite.protocol.cells import Cell, Leg
 from pinmatrix_suite.protocol.commit import commit_of
-from pinmatrix_suite.protocol.job import matches
+from pinmatrix_suite.protocol.node_ids import matches
 
 Trial = Callable[[str], Release]
 

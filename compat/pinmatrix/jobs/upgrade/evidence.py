@@ -22,6 +22,7 @@ from pinmatrix.jobs.upgrade.sides import Pins, Sides
 from pinmatrix_suite.judge.findings import Finding, exit_code, finding, gravest
 from pinmatrix_suite.protocol.cells import Leg
 from pinmatrix_suite.protocol.events import Emit
+from pinmatrix_suite.protocol.node_ids import common, matches
 from pinmatrix_suite.protocol.uv_io import redacted
 
 
@@ -83,15 +84,31 @@ class Evidence:
 
     def _features(self) -> None:
         self.legs = old, new = [self.sides.legs(pins) for pins in self.pins]
+        self._leave_out_other_tests(old)
         self.sides.confirm(self.question.after, new, self._diff(old, new).findings)
         for facts, legs in zip(self.facts, self.legs, strict=True):
             for leg in reversed(legs):
                 facts.update(leg.environment)
 
+    def _leave_out_other_tests(self, old: list[Leg]) -> None:
+        """Two groups may have different `tests`. What only the first one has is not lost."""
+        before, after = (self.project.tests(pins.lock.group.name) for pins in self.pins)
+        others = [entry for entry in before if not matches(entry, after)]
+        if not others:
+            return
+        why = f"they are not all among the `tests` of {self.found.group}"
+        self.found.gaps.append(Gap(f"the tests in {', '.join(others)}", why))
+        for leg in old:
+            for name, cell in list(leg.features.items()):
+                tests = [check.name for check in cell.checks] or [name]
+                if cell.origin == "project" and not any(common(each, after) for each in tests):
+                    del leg.features[name]
+
     def _diff(self, old: list[Leg], new: list[Leg], at_least: int = 1) -> FeatureDiff:
         required = self.project.settings.require + self.question.after.lock.group.require
         accepted, hardware = self.question.accepted, self.selection.hardware
-        return FeatureDiff(old, new, required, accepted, hardware, at_least)
+        known = self.project.group(self.found.group).known_failures
+        return FeatureDiff(old, new, required, accepted, hardware, at_least, known)
 
     def _api(self) -> None:
         found = self.found

@@ -1,6 +1,6 @@
 """Hands the legs of two sets of pins to the judge, with the old side as the baseline."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import get_args
@@ -12,7 +12,7 @@ from pinmatrix_suite.judge.findings import Exit, Finding, FindingKind
 from pinmatrix_suite.judge.rules import Expected, judge
 from pinmatrix_suite.protocol.cells import Cell, Leg
 from pinmatrix_suite.protocol.events import Hardware
-from pinmatrix_suite.protocol.job import matches
+from pinmatrix_suite.protocol.node_ids import matches
 
 _KINDS: dict[FindingKind, FeatureKind] = {
     "regression": "lost",
@@ -36,6 +36,8 @@ class FeatureDiff:
     asked_for: Hardware | None = None
     # How many cells must have a verdict on both sides.
     at_least: int = 1
+    # Those of the new side's group. Like an accepted verdict, each is shown and does not fail.
+    known_failures: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
     def pairs(self) -> list[tuple[Leg, Leg, Expected]]:
@@ -140,6 +142,7 @@ class FeatureDiff:
             is_comparison=True,
             waived=self.accepted.of(new.hardware),
             unimportable=unimportable,
+            known_failures=self.known_failures,
         )
 
 
