@@ -19,10 +19,10 @@ class GitError(PinmatrixError):
     """git ran, and failed."""
 
 
-def output(root: Path, *arguments: str) -> bytes:
+def output(root: Path, *arguments: str, given: bytes = b"") -> bytes:
     """What a git command prints, in bytes, since a file may be UTF-16."""
     git = process.start(["git", "-C", str(root), *arguments], env=os.environ | {"LC_ALL": "C"})
-    printed, errors = git.communicate()
+    printed, errors = git.communicate(given)
     if git.returncode:
         said = redacted(errors.decode(errors="replace")).strip().partition("\n")[0]
         raise GitError(f"git says: {said.removeprefix('fatal: ')}")

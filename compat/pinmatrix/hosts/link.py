@@ -192,7 +192,9 @@ class Link:
             # Heartbeats must go on during a download.
             threading.Thread(target=self._supply_uv, args=[wish["uv"]], daemon=True).start()
         elif count := len(wish["files"]):
-            self.inbox.put({"event": "stage", "text": f"sending {count} file{'s' * (count > 1)}"})
+            if not wish.get("is_quiet"):
+                text = f"sending {count} file{'s' * (count > 1)}"
+                self.inbox.put({"event": "stage", "text": text})
             for digest in wish["files"]:
                 self.outbox.put(self._frames(self.files[digest]))
 

@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from pinmatrix.base.errors import PinmatrixError
-from pinmatrix.hosts import upload
+from pinmatrix.hosts import project_source, upload
 from pinmatrix.hosts.link import Link
 from pinmatrix.hosts.local import Host, LocalHost
 from pinmatrix.hosts.remote import RemoteHost
 from pinmatrix.pins import indexes
 from pinmatrix.pins.records import Target
 from pinmatrix_suite.judge.findings import Exit
-from pinmatrix_suite.protocol.events import Emit, Event, Problem, event_of
+from pinmatrix_suite.protocol.events import Emit, Event, Problem, ProblemKind, event_of
 
 
 @dataclass(frozen=True)
@@ -49,10 +49,19 @@ def stream(
     recipe, wheels = None, list[str]()
     if task.target.lock:
         recipe, wheels = upload.portable(indexes.recipe(task.target.lock), root)
+    project = project_source.Described()
+    if task.needs_project or task.tests:
+        try:
+            project = project_source.describe(task.target, root)
+        except PinmatrixError as error:
+            kind: ProblemKind = "usage" if error.code == Exit.USAGE else "install"
+            yield event_of(Problem(kind, str(error), error.hint))
+            return
     request: dict[str, Any] = {
         "action": "task",
         "recipe": asdict(recipe) if recipe else None,
         "python": task.target.python,
+        "project": project.request,
         "module": task.module,
         "arguments": task.arguments,
         "variables": (task.target.lock.group.env if task.target.lock else {}) | task.env,
@@ -63,12 +72,13 @@ def stream(
     link = Link(host, root, log, secret_names, request["variables"])
     if isinstance(host, RemoteHost):
         try:
-            sent = upload.of(root, [*task.files, *wheels], task.tests)
+            sent = upload.of(root, [*task.files, *wheels, *project.linked], task.tests)
         except PinmatrixError as error:
             yield event_of(Problem("host", str(error), error.hint))
             return
         request["manifest"] = {"root": sent.root, "files": sent.files, "links": sent.links}
         link.files = sent.by_digest
+    link.files |= project.on_demand
     yield from link.exchange(request)
 
 

@@ -92,7 +92,7 @@ class PinSet:
         pin = requirement(line.text, line.where)
         pin.marker = both(marker, pin.marker)
         own = next((each for each in (owner, self.tree) if normal(each.name) == pin.name), None)
-        if own:
+        if own and not _WHEEL_NAME.search(pin.url or ""):
             self.add_tree(own, ["", *sorted(pin.extras)], line.where, pin.marker)
         elif pin.url:
             self._add_address(pin, pin.url, owner, line.where)

@@ -65,7 +65,7 @@ def read(project: Project, name: str, settings: GroupSettings | None = None) -> 
     read_from = list(settings.requirements)
     if groups or extras is not None or settings.uv_lock:
         read_from.insert(0, "pyproject.toml")
-    imported = found.trees if settings.tests else []
+    pins_project = any(normal(pin.name) == normal(found.tree.name) for pin in found.pins)
     return Group(
         name=name,
         source=", ".join(read_from),
@@ -83,8 +83,10 @@ def read(project: Project, name: str, settings: GroupSettings | None = None) -> 
         uv_export=export if settings.uv_lock else None,
         has_project=has_project and bool(found.tree.name or found.unnamed),
         python_below=f"3.{allowed[-1] + 1}" if allowed[-1] < _MINORS[-1] else None,
-        checkouts=tuple(asdict(layout.checkout(tree, project.root)) for tree in imported),
+        checkouts=tuple(asdict(layout.checkout(tree, project.root)) for tree in found.trees),
         env=settings.env,
+        install=bool(settings.install) and not pins_project,
+        pins_project=pins_project,
     )
 
 

@@ -1,7 +1,7 @@
 """Where a source folder keeps its packages, and what an install of it would declare.
 
-An editable install would give the same, but would run the project's build in every group, write
-into the checkout, and make an environment differ from its lock.
+Unless `install` is set, this stands in for a build. An editable install would give the same, but
+would write into the checkout, and make an environment differ from its lock.
 """
 
 import os

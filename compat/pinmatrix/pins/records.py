@@ -35,6 +35,9 @@ class Group(Struct, frozen=True):
     checkouts: tuple[dict[str, Any], ...] = ()
     # Variables for all that runs in its environment.
     env: dict[str, str] = {}
+    # Its tests import a build of the project, or else a wheel of it that is one of the pins.
+    install: bool = False
+    pins_project: bool = False
 
     @property
     def asks_back_end(self) -> bool:

@@ -90,6 +90,8 @@ def pins(found: dict[str, Any]) -> list[str]:
 
 def facts(found: dict[str, Any]) -> str:
     parts = pins(found)
+    if own := found.get("project"):
+        parts.insert(0, f"{own['name']} {own['version']} ({own['origin']})")
     parts += [f"Python {found['python']}"] if found.get("python") else []
     if cuda := found.get("cuda") or found.get("onnxruntime_cuda"):
         parts.append(f"CUDA {cuda}")

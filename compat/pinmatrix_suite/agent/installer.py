@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
+from pinmatrix_suite import processes
 from pinmatrix_suite.agent import CannotError, integrity, workspace
 from pinmatrix_suite.agent.line import Line
 from pinmatrix_suite.protocol import uv_io
@@ -56,33 +57,34 @@ class Installer:
 
     def install(self, venv: Path, python: str, lock: IO[str]) -> None:
         """uv holds `lock` too, so that no second install starts beside an orphaned one."""
-        self._run(["venv", "--no-project", "--python", python, str(venv)], lock)
+        self.run(["venv", "--no-project", "--python", python, str(venv)], lock)
         sync = ["pip", "sync", "--python", str(venv), "--verify-hashes", *self.options]
         # Only this user can read the folder, and it does not outlast the install.
         with scratch_folder() as private:
             pins = Path(private, "requirements.txt")
             sync.append(uv_io.write(pins, self.recipe.requirements, Path.cwd()))
             sync += self.manifest.write(private, Path.cwd())
-            self._run(sync, lock)
+            self.run(sync, lock)
             if damaged := integrity.damaged_packages(venv):
                 self.tell(f"downloading {', '.join(damaged)} again")
                 again = [f"--reinstall-package={name}" for name in damaged]
-                self._run([*sync, "--no-cache", *again], lock)
+                self.run([*sync, "--no-cache", *again], lock)
 
     def _find_python(self, wanted: str) -> str:
         find = ["python", "find", "--system", "--no-project", wanted]
         with suppress(CannotError):
-            return self._run(find).strip()
+            return self.run(find).strip()
         self.tell(f"installing Python {wanted}")
         try:
-            self._run(["python", "install", "--no-bin", wanted])
+            self.run(["python", "install", "--no-bin", wanted])
         except CannotError as error:
             text = f"Python {wanted} is not on this host, and uv could not download it"
             hint = f"install Python {wanted}, and put it on PATH"
             raise CannotError(Problem("install", text, hint, error.problem.log)) from None
-        return self._run(find).strip()
+        return self.run(find).strip()
 
-    def _run(self, arguments: list[str], lock: IO[str] | None = None) -> str:
+    def run(self, arguments: list[str], lock: IO[str] | None = None) -> str:
+        """What uv prints. Its remarks go to the log."""
         env = {name: value for name, value in os.environ.items() if name not in _UV_DROPPED}
         done = subprocess.run(
             [self.uv, "--color=never", "--no-progress", *arguments],
@@ -99,6 +101,28 @@ class Installer:
             hint = access_hint(said, self.manifest.addresses())
             raise CannotError(Problem("install", f"install failed: {summary(said)}", hint, said))
         return done.stdout
+
+    def logged(self, command: list[str], env: dict[str, str], folder: Path) -> tuple[int, str]:
+        """The exit status and the output of a long command, which reaches the log as it comes."""
+        lines = []
+        with subprocess.Popen(
+            command,
+            cwd=folder,
+            env={name: value for name, value in env.items() if name not in _UV_DROPPED},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            errors="replace",
+        ) as child:
+            try:
+                for line in child.stdout or ():
+                    lines.append(redacted(line, self.recipe.secrets))
+                    print(lines[-1], end="", file=sys.stderr, flush=True)
+            except BaseException:
+                processes.kill_descendants()  # Leaving the block would wait for the compiler.
+                raise
+        return child.returncode, "".join(lines)
 
 
 def bring(version: str, cache: Path, line: Line) -> str:

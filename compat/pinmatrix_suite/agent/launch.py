@@ -12,6 +12,7 @@ from typing import Any
 from pinmatrix_suite import processes
 from pinmatrix_suite.agent import CannotError, attached, environments, installer, workspace
 from pinmatrix_suite.agent.line import Line
+from pinmatrix_suite.protocol import project
 from pinmatrix_suite.protocol.catalogue import SUITE_ROOT
 from pinmatrix_suite.protocol.events import TASK_DIED, Emit, Problem, decode
 from pinmatrix_suite.protocol.job import FOR_PYTHON, Recipe
@@ -19,6 +20,7 @@ from pinmatrix_suite.protocol.scratch import scratch_folder
 
 _NOT_INHERITED = ("PYTHONPATH", "PYTHONHOME", "PYTHONDONTWRITEBYTECODE", "PYTHONOPTIMIZE")
 _DOUBT_SECONDS = 1.0
+_NO_LOCK = Recipe("python", requirements="", digest="", python=None, python_floor="3.10")
 
 
 def run(request: dict[str, Any], cache: Path, line: Line) -> None:
@@ -30,10 +32,10 @@ def run(request: dict[str, Any], cache: Path, line: Line) -> None:
         else:
             os.chdir(request["folder"])
         env = dict(os.environ)
+        env.pop(project.VARIABLE, None)  # A test may run pinmatrix on another project.
+        uv = _installer(request, cache, line)
         if request["recipe"]:
-            uv = request.get("uv") or installer.bring(request["uv_version"], cache, line)
-            builder = installer.Installer(uv, Recipe(**request["recipe"]), line)
-            venv = stack.enter_context(environments.use(cache, builder, request["is_command"]))
+            venv = stack.enter_context(environments.use(cache, uv, request["is_command"]))
             python = str(venv / "bin" / "python")
             env = {name: value for name, value in env.items() if name not in _NOT_INHERITED}
             env["VIRTUAL_ENV"] = str(venv)
@@ -49,6 +51,12 @@ def run(request: dict[str, Any], cache: Path, line: Line) -> None:
                 env[name] = value
         # ninja and the like must come from the same environment.
         env["PATH"] = os.pathsep.join([str(Path(python).parent), env.get("PATH", os.defpath)])
+        if request.get("project"):
+            from pinmatrix_suite.agent import installed  # Slow to import, and few tasks need it.
+
+            copy = stack.enter_context(installed.for_task(request, cache, uv, python, dict(env)))
+            if copy:
+                env[project.VARIABLE] = json.dumps(vars(copy))
         search = [str(SUITE_ROOT.parent), env.get("PYTHONPATH", "")]
         env["PYTHONPATH"] = os.pathsep.join(filter(None, search))
         scratch = Path(stack.enter_context(scratch_folder()))
@@ -61,6 +69,15 @@ def run(request: dict[str, Any], cache: Path, line: Line) -> None:
         code += f"{request['module']!r}, run_name='__main__')"
         command = [python, "-c", code, str(scratch / "request.json")]
         _relay(command, env, streams, line.emit, doubts=is_remote)
+
+
+def _installer(request: dict[str, Any], cache: Path, line: Line) -> installer.Installer:
+    """An existing interpreter has no lock, and needs uv only if the project is built for it."""
+    recipe = Recipe(**request["recipe"]) if request["recipe"] else _NO_LOCK
+    uv = request.get("uv", "")
+    if not uv and (request["recipe"] or (request.get("project") or {}).get("source")):
+        uv = installer.bring(request["uv_version"], cache, line)
+    return installer.Installer(uv, recipe, line)
 
 
 def _existing(python: str) -> str:

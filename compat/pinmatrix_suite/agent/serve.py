@@ -58,7 +58,10 @@ def _serve(request: dict[str, Any], archive: bytes, cache: Path, line: Line) -> 
         for name in request["names"]:
             removed = environments.remove(cache, name)
             line.emit({"event": "removal", "name": name, "removed": removed})
+        from pinmatrix_suite.agent import kept_builds  # Slow to import.
+
         workspace.forget(cache)
+        kept_builds.forget(cache)
     else:
         if request.get("tell_gpus"):
             line.emit(_machine())

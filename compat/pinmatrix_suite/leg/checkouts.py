@@ -1,4 +1,4 @@
-"""Makes source folders look installed to the project's tests, and leaves the environment alone."""
+"""Makes the project importable, as built or in place, and leaves the environment alone."""
 
 import os
 import re
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pinmatrix_suite.protocol.job import Checkout
+from pinmatrix_suite.protocol.project import Installed
 
 _CALL = (
     "import pkgutil, sys; sys.path[:1] = filter(None, sys.path[:1]); sys.argv.pop(0); "
@@ -33,9 +34,18 @@ def make_importable(
         root = folder / "root"
     search = [env.get("PYTHONPATH", "")]
     search += [str(root / each) for each in own_search.split(os.pathsep) if each]
-    search += stage([Checkout(**fields) for fields in checkouts], root, folder, env)
-    if (root / "src").is_dir():
-        search.append(str(root / "src"))
+    in_place = [Checkout(**fields) for fields in checkouts]
+    if installed := Installed.inherited():
+        search.insert(0, str(Path(__file__).with_name("startup")))
+        # Only a build has its scripts apart. What else is installed is on both paths already.
+        if installed.scripts:
+            search.append(installed.site)
+            env["PATH"] = os.pathsep.join([installed.scripts, env.get("PATH", os.defpath)])
+        search += stage([each for each in in_place if "." not in each.roots], root, folder, env)
+    else:
+        search += stage(in_place, root, folder, env)
+        if (root / "src").is_dir():
+            search.append(str(root / "src"))
     env["PYTHONPATH"] = os.pathsep.join(filter(None, search))
 
 

@@ -1,4 +1,4 @@
-"""Notices when a file of the project is imported in place of a pinned package."""
+"""Notices when a file of the project is imported in place of a pinned package or of its build."""
 
 import re
 import site
@@ -9,9 +9,12 @@ from inspect import getattr_static
 from pathlib import Path
 
 from pinmatrix_suite.protocol.events import Problem
+from pinmatrix_suite.protocol.project import Installed, is_test
 
 # Wheels install these by accident, and a project's own take nothing from the pin.
 _STRAY = ("tests", "test", "testing", "conftest", "docs", "examples", "scripts", "tools", "utils")
+# Read before any test can clear the variables.
+_INSTALLED = Installed.inherited()
 
 
 def find(names: Iterable[str], root: Path) -> Problem | None:
@@ -19,18 +22,39 @@ def find(names: Iterable[str], root: Path) -> Problem | None:
     for name in names:
         # Static, or a lazy module would load.
         file = getattr_static(sys.modules.get(name), "__file__", None)
-        if not isinstance(file, str) or name.partition(".")[0] in _STRAY:
+        if not isinstance(file, str):
+            continue
+        if _INSTALLED and (problem := _in_place_of_build(name, file, root, _INSTALLED)):
+            return problem
+        if name.partition(".")[0] in _STRAY:
             continue
         # The environment itself may lie inside the project.
         if file.startswith((sys.prefix + "/lib", sys.base_prefix + "/lib")):
             continue
         own = Path(file).resolve()
+        if _INSTALLED and own.is_relative_to(Path(_INSTALLED.site).resolve()):
+            continue  # So may the cache that holds the build.
         pin = own.is_relative_to(root) and _installed_as(name)
         if pin and not _is_source_of(pin, own, root):
             path = own.relative_to(root)
             text = f"the pin {pin.name} {pin.version} is shadowed: `import {name}` loads {path}"
             return Problem("pytest", text, hint="rename or move it, so that the pin is tested")
     return None
+
+
+def _in_place_of_build(name: str, file: str, root: Path, installed: Installed) -> Problem | None:
+    """What leg/startup/sitecustomize.py cannot prevent: a module that was loaded by its path."""
+    if not any(f"{name}.".startswith(f"{top}.") for top in installed.modules):
+        return None
+    own = Path(file).resolve()
+    if own.is_relative_to(Path(installed.site).resolve()):
+        return None
+    path = own.relative_to(root) if own.is_relative_to(root) else own
+    if is_test(path.as_posix()) and own.is_relative_to(root):
+        return None
+    text = f"the installed {installed.name} {installed.version} is not what is tested: "
+    hint = "import it by its name; for tests inside a package, do without --import-mode=importlib"
+    return Problem("pytest", f"{text}`import {name}` loads {path}", hint)
 
 
 def _installed_as(name: str) -> metadata.Distribution | None:
