@@ -38,6 +38,7 @@ _FOR_BUILDS = re.compile(
     r"|TORCH_CUDA_ARCH_LIST|SOURCE_DATE_EPOCH|\w*_BUILD_\w+|\w*_PRETEND_\w+"
     r"|(CARGO|CMAKE|CYTHON|MATURIN|MESON|NVCC|PYO3|SETUPTOOLS|SKBUILD)_\w+"
 )
+_COMPILED = (".c", ".cc", ".cpp", ".cu", ".cuh", ".cxx", ".h", ".hpp", ".pxd", ".pyx", ".rs")
 _BUILD_SCRIPTS = ("setup.py", "pyproject.toml", "CMakeLists.txt", "hatch_build.py", "build.rs")
 
 
@@ -134,22 +135,27 @@ def _build(build: Path, builder: Builder, source: Source, settings: str) -> Reco
             _remove_bytecode(copy.top.parent, builder.env)
         read = copy.read()
         history = _history(source) if read is None or copy.asked_git() else None
-        if read is None:
-            read = _may_have_gone_into(wheel, source.files)
         shutil.move(wheel, build / wheel.name)
-    inputs = {name: copy.states[name] for name in read}
+    inputs = {name: copy.states[name] for name in _inputs(build / wheel.name, source.files, read)}
     made = state_of(build, wheel.name)
     return Record(settings, inputs, _names(source, inputs), history, wheel.name, made)
 
 
-def _may_have_gone_into(wheel: Path, files: list[str]) -> list[str]:
-    """Where readings are not recorded: all but the locks, and the tests that the wheel lacks."""
+def _inputs(wheel: Path, files: list[str], read: set[str] | None) -> list[str]:
+    """The files that went into a build, and those of which that is in doubt."""
     with ZipFile(wheel) as archive:
         packed = {Path(name).name for name in archive.namelist()}
     found = []
     for name in files:
-        is_left_out = is_test(name) and name.endswith(".py") and Path(name).name not in packed
-        if not (is_left_out or is_ours(name)):
+        file = Path(name)
+        if read is None:
+            is_left_out = is_test(name) and file.suffix == ".py" and file.name not in packed
+            counts = not (is_left_out or is_ours(name))
+        else:
+            # A file system that shares blocks can copy a file without reading it.
+            may_be_copied = file.name in packed or file.suffix in _COMPILED
+            counts = name in read or (may_be_copied and not is_test(name))
+        if counts:
             found.append(name)
     return found
 

@@ -83,20 +83,20 @@ class SourceCopy:
                 os.utime(file, ns=(0, file.stat().st_mtime_ns))
                 self._times[file] = _times(file)
 
-    def read(self) -> list[str] | None:
-        """The files that were read, changed or linked to. None if the file system does not tell."""
-        # uv reads it before any build.
-        if not self._was_touched(self.root / "pyproject.toml"):
+    def read(self) -> set[str] | None:
+        """The files that may have been read or changed. None if the file system does not tell."""
+        # uv reads this one before any build.
+        settings = self.root / "pyproject.toml"
+        if settings not in self._times or not self._may_be_read(settings):
             return None
-        return [
-            name for name in self.states if self._was_touched(self.root / name, if_unwatched=True)
-        ]
+        return {name for name in self.states if self._may_be_read(self.root / name)}
 
     def asked_git(self) -> bool:
-        return self._was_touched(self.top / ".git" / "HEAD", if_unwatched=True)
+        return self._may_be_read(self.top / ".git" / "HEAD")
 
-    def _was_touched(self, file: Path, *, if_unwatched: bool = False) -> bool:
-        return _times(file) != self._times[file] if file in self._times else if_unwatched
+    def _may_be_read(self, file: Path) -> bool:
+        """A link cannot be watched, and neither can a file that is not there."""
+        return file not in self._times or _times(file) != self._times[file]
 
     def _git(self, *arguments: str, given: str = "") -> str:
         env = without_git_variables(dict(os.environ))

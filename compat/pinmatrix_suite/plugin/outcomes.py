@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 from pinmatrix_suite import excerpts
+from pinmatrix_suite.plugin.shadowing import unbuilt_hint
 from pinmatrix_suite.protocol.events import SKIPPED, Outcome
 from pinmatrix_suite.protocol.markers import Refusal
 from pinmatrix_suite.protocol.tally import rank
@@ -23,7 +24,7 @@ def failure(check_id: str, report: Report, error: BaseException | None) -> Outco
         said = report.longreprtext.strip().rpartition("\n")[2][:DETAIL_LIMIT]
         return Outcome(check_id, "broken", said or "failed", "failed", log=log)
     when = f" (in {report.when})" if report.when in ("setup", "teardown") else ""
-    detail, excerpt = one_line(error) + when, excerpts.of_error(error)
+    detail, excerpt = one_line(error) + when + unbuilt_hint(error), excerpts.of_error(error)
     return Outcome(check_id, "broken", detail, cause_of(error), log=log, excerpt=excerpt)
 
 

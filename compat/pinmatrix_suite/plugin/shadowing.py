@@ -13,8 +13,9 @@ from pinmatrix_suite.protocol.project import Installed, is_test
 
 # Wheels install these by accident, and a project's own take nothing from the pin.
 _STRAY = ("tests", "test", "testing", "conftest", "docs", "examples", "scripts", "tools", "utils")
-# Read before any test can clear the variables.
+# Read before any test can clear the variables, or leave the folder.
 _INSTALLED = Installed.inherited()
+_ROOT = Path.cwd()
 
 
 def find(names: Iterable[str], root: Path) -> Problem | None:
@@ -40,6 +41,22 @@ def find(names: Iterable[str], root: Path) -> Problem | None:
             text = f"the pin {pin.name} {pin.version} is shadowed: `import {name}` loads {path}"
             return Problem("pytest", text, hint="rename or move it, so that the pin is tested")
     return None
+
+
+def unbuilt_hint(error: BaseException) -> str:
+    """For the failed import of a module that only a build of the project would make."""
+    if _INSTALLED or not isinstance(error, ImportError) or not error.name:
+        return ""
+    missing = error.name.split(".")
+    # `from . import _c` blames the package, and names the module only in its text.
+    missing += re.findall(r"^cannot import name '(\w+)' from partially initialized", str(error))
+    # By convention, what is compiled or generated is private.
+    if len(missing) < 2 or not missing[-1].startswith("_"):
+        return ""
+    for package in (_ROOT.joinpath(top, *missing[:-1]) for top in (".", "src")):
+        if package.is_dir() and not any(package.glob(f"{missing[-1]}.py")):
+            return "; if a build makes it, set `install = true`"
+    return ""
 
 
 def _in_place_of_build(name: str, file: str, root: Path, installed: Installed) -> Problem | None:

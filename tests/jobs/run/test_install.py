@@ -233,7 +233,9 @@ def test_a_flat_layout_with_its_tests_inside_never_gets_the_source(box):
         "flat/tests/test_inside.py::test_forgotten": "broken",
     }
     assert "project" not in ran.leg("twin")["environment"]
-    assert "supported" not in ran.verdicts("twin").values()
+    unbuilt = ran.cells("twin")["flat/test_beside.py::test_beside"]["detail"]
+    assert "No module named 'flat._made'" in unbuilt
+    assert "set `install = true`" in unbuilt
 
     # In this mode pytest loads the package by its path.
     box.write("flat/__init__.py", "MADE = True")
