@@ -61,7 +61,8 @@ def many(groups, tests, failing, number_of_causes):
 def test_forty_causes_of_thousands_of_failures_are_all_told(show, groups, tests):
     out = show(many(groups, tests, 2000, 40), room=75)
     assert [out.count(f"fault {n}.") for n in range(40)] == [1] * 40
-    assert out.count("test failed: 50 tests in ") == 40
+    assert out.count("50 tests") == 40
+    assert f"\n50 tests, {groups} legs: acme.py:39: AssertionError: fault 39.\n" in out
     assert "src/acme.py:0: in f" in out
     assert "rerun: pinmatrix run group-0" in out
     assert re.search(r"Not shown: \d+ tracebacks", out)
@@ -116,12 +117,19 @@ def test_spare_room_goes_to_the_differences_and_a_small_table_is_whole(show):
     assert f"Not shown: {200 - shown} differences, 200 other rows." in large
 
 
+def test_an_entry_of_one_line_keeps_both_ends_of_its_error(show):
+    error = "AttributeError: module 'numpy.lib.stride_tricks' has no attribute 'gone_{}'"
+    cells = {f"t.py::t{n}": broken(error.format(n), f"tests/t.py:{n}") for n in range(50)}
+    out = show(judged({"a": cells}))
+    assert re.search(r"\na/cpu: t.py:49: AttributeError: .*\.\.\..* attribute 'gone_49'\n", out)
+
+
 def test_many_regressions_in_twenty_groups(show):
     cells = {f"lib.f{n}": broken(f"AssertionError: {n}", f"t.py:{n}") for n in range(230)}
     result = judged(
         {f"group-{n}": cells for n in range(20)}, dict.fromkeys(cells, Accepted("supported"))
     )
-    assert "regression: 20 legs lib.f1: AssertionError: 1\n" in show(result)
+    assert "regression: 20 legs: lib.f1: AssertionError: 1\n" in show(result)
 
 
 def test_known_failures_are_counted_and_all_gives_their_reasons(show):

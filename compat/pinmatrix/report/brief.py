@@ -152,7 +152,8 @@ class _Run:
 
     def _document(self, count: Sequence[doc.Block]) -> doc.Section:
         headline = self.headline._replace(notes=[*self.notes, *count, *self.last])
-        parts = (self.failure_entries, self.shown_grids, self.legs, self.informing_entries)
+        failures, informing = map(_set_apart, (self.failure_entries, self.informing_entries))
+        parts = (failures, self.shown_grids, self.legs, informing)
         return run_page.document(headline, *parts)
 
     def _left_out(self) -> str:
@@ -173,6 +174,13 @@ class _Run:
         }
         left = ", ".join(text.counted(number, noun) for noun, number in counts.items() if number)
         return left and f"Not shown: {left}."
+
+
+def _set_apart(entries: list[doc.Block]) -> list[doc.Block]:
+    """The entries of one line come last, and make a list of their own."""
+    lines = [each for each in entries if isinstance(each, doc.Brief)]
+    longer = [each for each in entries if not isinstance(each, doc.Brief)]
+    return [*longer, doc.Section("", lines)] if lines else longer
 
 
 def _rows(grids: Sequence[doc.Grid]) -> int:

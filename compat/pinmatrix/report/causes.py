@@ -37,6 +37,14 @@ class Case(NamedTuple):
             return self.check.detail
         return self.finding.text
 
+    @property
+    def places(self) -> list[str]:
+        """The user's frames, outermost first. Without any, the test stands for them."""
+        if self.check and (places := _PLACE.findall(self.check.excerpt)):
+            return places
+        name = self.check.name if self.check else ""
+        return [(name or self.finding.feature or "").partition("[")[0]]
+
 
 @dataclass
 class Cause:
@@ -71,7 +79,7 @@ def of(findings: Iterable[Finding], legs: Iterable[Leg]) -> list[Cause]:
     for key, cases in text.grouped((_origin(c), c) for c in _cases(findings, legs)).items():
         # An error that is the same word for word is one cause, wherever it was raised.
         if (check := cases[0].check) and Cause(cases).wordings == 1:
-            place = _places(cases[0])[-1] if _is_assertion(check) else ""
+            place = cases[0].places[-1] if _is_assertion(check) else ""
             key = (cases[0].finding.kind == "flaky", _message(check), place)
         causes.setdefault(key, []).extend(cases)
     codes = list(dict.fromkeys(cases[0].finding.exit_code for cases in causes.values()))
@@ -98,16 +106,8 @@ def _origin(case: Case) -> Hashable:
     if check is None:
         return (finding.kind, finding.text, finding.hint)
     # Two tests that assert through one helper still assert two things.
-    places = _places(case) if _is_assertion(check) else _places(case)[-1:]
+    places = case.places if _is_assertion(check) else case.places[-1:]
     return (finding.kind == "flaky", check.cause or check.detail, *places)
-
-
-def _places(case: Case) -> list[str]:
-    """The user's frames, outermost first. Without any, the test stands for them."""
-    if case.check and (places := _PLACE.findall(case.check.excerpt)):
-        return places
-    name = case.check.name if case.check else ""
-    return [(name or case.finding.feature or "").partition("[")[0]]
 
 
 def _message(check: CheckResult) -> str:

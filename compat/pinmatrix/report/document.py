@@ -34,7 +34,7 @@ class Diagnostic(Item):
 
 
 class Brief(Item):
-    """An item that a terminal cuts off at the end of its line."""
+    """An item that a terminal fits on one line, by cutting the middle out of its last span."""
 
 
 class Verbatim(NamedTuple):

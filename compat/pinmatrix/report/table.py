@@ -32,6 +32,8 @@ class Row:
     def differs(self) -> bool:
         """Whether the groups that have evidence differ in verdict or value."""
         ran = [cell for cell in self.cells.values() if cell.verdict != "not-run"]
+        if all(cell.value is None and not cell.checks for cell in ran):
+            return len({cell.verdict for cell in ran}) > 1  # The usual case, and much quicker.
         return any(compare.change(ran[0], cell) not in (None, "changed cause") for cell in ran[1:])
 
     def remarks(self) -> list[str]:
@@ -45,9 +47,11 @@ class Row:
 
     def values(self) -> list[str]:
         """Each group's value, where nothing else differs."""
+        if not self.differs:
+            return []
         ran = {group: cell for group, cell in self.cells.items() if cell.verdict != "not-run"}
         said = []
-        if all(cell.verdict == "supported" for cell in ran.values()) and self.differs:
+        if all(cell.verdict == "supported" for cell in ran.values()):
             first, *others = ran.values()
             other = next(cell for cell in others if compare.change(first, cell))
             where, one, two = compare.first_difference(first.value, other.value, other.tolerance)

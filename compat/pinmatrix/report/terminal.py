@@ -25,6 +25,7 @@ _COLOURS: dict[doc.Style, str] = {
     "error": "bold red",
 }
 _LEAST_NAME_WIDTH = 26
+_LEAST_CUT_WIDTH = 15
 
 Line = list[Span]
 
@@ -161,11 +162,9 @@ def _grid(grid: doc.Grid, columns: dict[int, int], width: int) -> Iterator[Line]
 
 
 def _cut(line: Line, width: int) -> Line:
-    rest, kept = text.cut("".join(span.text for span in line), width), []
-    for span in line:
-        kept.append(Span(rest[: len(span.text)], span.style))
-        rest = rest[len(span.text) :]
-    return kept
+    *start, last = line
+    room = max(width - sum(cell_len(span.text) for span in start), _LEAST_CUT_WIDTH)
+    return [*start, Span(text.cut_middle(last.text, room), last.style)]
 
 
 def _on_one_line(span: Span) -> Span:

@@ -32,6 +32,14 @@ def cut(words: str, most: int) -> str:
     return words if len(words) <= most else f"{words[: most - 3]}..."
 
 
+def cut_middle(words: str, most: int) -> str:
+    """An error begins with its type, and often ends with the name that tells it from others."""
+    if len(words) <= most:
+        return words
+    start = (most - 3) // 2
+    return f"{words[:start]}...{words[start + 3 - most :]}"
+
+
 def more(count: int) -> str:
     return f"... and {count} more; --json has them all."
 

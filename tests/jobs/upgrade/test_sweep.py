@@ -82,6 +82,20 @@ print(json.dumps(observe.observe_all(calls, lambda text: {"outputs": eval(text)}
 """
 
 
+def test_the_sweep_tells_how_far_it_has_come():
+    script = """
+from pinmatrix.report import progress
+from pinmatrix_suite.tasks.sweep import observe
+
+progress._LOG_EVERY_SECONDS = -1
+listener = progress.Progress()
+calls = [str(number) for number in range(500)]
+observe.observe_all(calls, lambda text: {}, 60, lambda event: listener("new sweep", event))
+"""
+    said = subprocess.check_output([sys.executable, "-c", script], stderr=subprocess.STDOUT)
+    assert said == b"new sweep: 250/500 calls\nnew sweep: 500/500 calls\n"
+
+
 def test_a_call_that_kills_the_process_is_a_finding_and_the_rest_go_on():
     assert json.loads(subprocess.check_output([sys.executable, "-c", FORKS])) == [
         {"outputs": 1},

@@ -5,11 +5,12 @@ from enum import IntEnum
 
 from pinmatrix.report import document as doc
 from pinmatrix.report import text
-from pinmatrix.report.causes import Case, Cause
+from pinmatrix.report.causes import Cause
 from pinmatrix_suite.judge.compare import listed
 from pinmatrix_suite.protocol.cells import CheckResult, is_feature
 
 _MOST_LEGS = 4
+_LONGEST_NAME = 40
 _MOST_FEATURES = 100
 _LOG_LINES = 12
 _LONG_FRAMES = 6
@@ -24,9 +25,9 @@ class Length(IntEnum):
 
 
 def entry(cause: Cause, length: Length) -> doc.Block:
-    case, title = cause.first, _title(cause, length)
     if length == Length.LINE:
-        return doc.Brief([*title, f": {_gist(case)}"])
+        return _line(cause)
+    case = cause.first
     details: list[doc.Block] = []
     if len(cause.features) > 1:
         details.append(doc.Item(["first: ", doc.Span(case.finding.feature or "", "code")]))
@@ -44,35 +45,45 @@ def entry(cause: Cause, length: Length) -> doc.Block:
         details.append(doc.Item(["rerun: ", doc.Span(rerun, "code")]))
     if length == Length.WHOLE:
         details += _others(cause)
-    return doc.Section("", [doc.Item(title, details)])
+    return doc.Section("", [doc.Item(_title(cause, length), details)])
 
 
 def _title(cause: Cause, length: Length) -> list[str | doc.Span]:
     """What kind of finding it is, and how far it reaches."""
+    legs = listed(cause.legs, len(cause.legs) if length == Length.WHOLE else _MOST_LEGS)
+    if len(cause.features) > 1:
+        reach = text.joined(_how_many(cause), legs, by=" in ")
+        wordings = f" ({cause.wordings:,} messages)" if cause.wordings > 1 else ""
+        return [_kind(cause), f": {reach}{wordings}"]
+    subject = text.joined(legs, cause.first.finding.feature, by=" ")
+    return [_kind(cause), ": ", doc.Span(subject, "code")] if subject else [_kind(cause)]
+
+
+def _line(cause: Cause) -> doc.Brief:
+    """As much of what tells it from other causes as one line holds."""
+    case = cause.first
+    legs = f"{len(cause.legs)} legs" if len(cause.legs) > 1 else "".join(cause.legs)
+    reach = text.joined(_how_many(cause) if len(cause.features) > 1 else "", legs)
+    name = case.finding.feature or ""
+    if case.check and not (len(cause.features) == 1 and is_feature(name)):
+        name = case.places[-1]
+    name = text.cut_middle(name.partition("[")[0].rpartition("/")[2], _LONGEST_NAME)
+    said = case.check.detail if case.check and case.check.detail else case.words
+    said = said.replace("AssertionError: assert ", "assert ", 1)
+    # Under the heading "Failures", the commonest kind goes without saying.
+    kind: list[str | doc.Span] = [] if cause.kinds == ["test failed"] else [_kind(cause), ": "]
+    return doc.Brief([*kind, *(f"{part}: " for part in (reach, name) if part), said])
+
+
+def _kind(cause: Cause) -> doc.Span:
     finding = cause.first.finding
     is_bad = finding.exit_code and finding.kind != "improvement"
-    kind = doc.Span(", ".join(cause.kinds), "error" if is_bad else "strong")
-    legs = listed(cause.legs, len(cause.legs) if length == Length.WHOLE else _MOST_LEGS)
-    if length == Length.LINE and len(cause.legs) > 1:
-        legs = f"{len(cause.legs)} legs"
-    if len(cause.features) > 1:
-        noun = "feature" if all(map(is_feature, cause.features)) else "test"
-        reach = text.joined(text.counted(len(cause.features), noun), legs, by=" in ")
-        if cause.wordings > 1 and length > Length.LINE:
-            reach += f" ({cause.wordings:,} messages)"
-        return [kind, f": {reach}"]
-    feature = finding.feature or ""
-    if length == Length.LINE:
-        feature = feature.rpartition("::")[2]
-    subject = text.joined(legs, feature, by=" ")
-    return [kind, ": ", doc.Span(subject, "code")] if subject else [kind]
+    return doc.Span(", ".join(cause.kinds), "error" if is_bad else "strong")
 
 
-def _gist(case: Case) -> str:
-    """The error with no preamble, since the end of the line is cut off."""
-    if case.check and case.check.detail:
-        return case.check.detail.replace("AssertionError: assert ", "assert ", 1)
-    return case.words
+def _how_many(cause: Cause) -> str:
+    noun = "feature" if all(map(is_feature, cause.features)) else "test"
+    return text.counted(len(cause.features), noun)
 
 
 def _frames(check: CheckResult, length: Length) -> list[str]:
