@@ -1,5 +1,6 @@
 """Writes a job's result where the command line asks for it."""
 
+import gc
 import os
 import sys
 from pathlib import Path
@@ -42,6 +43,7 @@ def publish(command: str, result: Any, options: dict[str, Any], printed: int = 0
 
 def _write_page(result: Any) -> str:
     """Writes a run's HTML page, and returns its path or why there is none."""
+    gc.freeze()  # Or importing Jinja sets off a collection that looks through the whole result.
     try:
         path = result_files.last_run(config.load(needed=False)).with_suffix(".html")
         path.unlink(missing_ok=True)  # An older page must not pass for this run's.

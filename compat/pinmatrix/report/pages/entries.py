@@ -68,7 +68,8 @@ def _line(cause: Cause) -> doc.Brief:
     if case.check and not (len(cause.features) == 1 and is_feature(name)):
         name = case.places[-1]
     name = text.cut_middle(name.partition("[")[0].rpartition("/")[2], _LONGEST_NAME)
-    said = case.check.detail if case.check and case.check.detail else case.words
+    failed = case.check or (case.cell if cause.kinds == ["regression"] else None)
+    said = failed.detail if failed and failed.detail else case.words
     said = said.replace("AssertionError: assert ", "assert ", 1)
     # Under the heading "Failures", the commonest kind goes without saying.
     kind: list[str | doc.Span] = [] if cause.kinds == ["test failed"] else [_kind(cause), ": "]
