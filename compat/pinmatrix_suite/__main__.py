@@ -13,6 +13,7 @@ from collections import Counter
 from dataclasses import asdict, replace
 from datetime import datetime, timezone
 from pathlib import Path
+from typing import Any
 
 from pinmatrix_suite import processes
 from pinmatrix_suite.judge.findings import Exit, exit_code
@@ -20,7 +21,7 @@ from pinmatrix_suite.judge.rules import Expected, judge
 from pinmatrix_suite.leg.supervisor import Supervisor
 from pinmatrix_suite.protocol.cells import SCHEMA_VERSION, Leg
 from pinmatrix_suite.protocol.commit import commit_of
-from pinmatrix_suite.protocol.events import Hardware
+from pinmatrix_suite.protocol.events import Event, Hardware
 from pinmatrix_suite.protocol.job import DEFAULT_TIMEOUT, Job
 from pinmatrix_suite.protocol.scratch import scratch_folder
 from pinmatrix_suite.protocol.tally import Tally
@@ -55,14 +56,23 @@ def _arguments() -> argparse.Namespace:
     return args
 
 
-def _run(args: argparse.Namespace, hardware: Hardware, cpu: Tally) -> Leg | None:
+def _run(
+    args: argparse.Namespace, hardware: Hardware, cpu: Tally, measured: dict[str, list[Event]]
+) -> Leg | None:
+    """`measured` gets the leg's `coverage` event, if it has one."""
     suite = [] if args.no_suite else ["*"]
     tests = [str(Path(path).resolve().relative_to(Path.cwd())) for path in args.tests]
     features = args.feature or ["*"]
     job = Job(hardware, suite, tests, features, args.timeout, args.workers or 1, args.workers)
     tally = cpu if hardware == "cpu" else Tally(hardware)
+
+    def hear(event: Event) -> None:
+        tally.add(event)
+        if event["event"] == "coverage":
+            measured[hardware] = [event]
+
     with scratch_folder() as scratch:
-        supervisor = Supervisor(job, Path(scratch), tally.add)
+        supervisor = Supervisor(job, Path(scratch), hear)
         expected = list(cpu.elsewhere.values()), supervisor.listed(job.tests).named
         if hardware == "cuda" and not any(c.need for each in expected for c in each):
             return None
@@ -74,6 +84,13 @@ def _run(args: argparse.Namespace, hardware: Hardware, cpu: Tally) -> Leg | None
     if tally.problems:
         tally.expect(*expected)
     return tally.leg(args.name)
+
+
+def _combined(measured: dict[str, list[Event]], failed: bool) -> dict[str, Any]:
+    from pinmatrix_suite.tasks import combine  # It imports coverage.py.
+
+    with scratch_folder() as scratch:
+        return combine.combine({"legs": measured, "keep": {}, "failed": failed}, Path(scratch))
 
 
 def _write(file: Path, data: bytes) -> None:
@@ -97,8 +114,9 @@ def main() -> int:
     cpu, legs = Tally("cpu"), []
     wanted: list[Hardware] = [args.hardware] if args.hardware else ["cpu", "cuda"]
     commit, dirty = commit_of(Path.cwd())
+    measured: dict[str, list[Event]] = {}
     for hardware in wanted:
-        if leg := _run(args, hardware, cpu):
+        if leg := _run(args, hardware, cpu, measured):
             legs.append(replace(leg, host=platform.node(), commit=commit, dirty=dirty))
     findings = judge([(Expected(asked_for=bool(args.hardware)), leg) for leg in legs])
     result = {
@@ -110,6 +128,7 @@ def main() -> int:
         "exit_code": exit_code(findings),
         "findings": findings,
         "legs": legs,
+        "coverage": _combined(measured, bool(exit_code(findings))) if measured else None,
     }
     text = json.dumps(result, indent=1, ensure_ascii=False, default=asdict)
     try:

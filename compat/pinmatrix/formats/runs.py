@@ -28,6 +28,18 @@ class Selection(Struct, frozen=True):
     narrowed: tuple[str, ...] = ()
 
 
+class Coverage(Struct):
+    """Percentages as `coverage report` rounds them: each leg's, and in `percent` that of all."""
+
+    legs: dict[str, float] = {}
+    percent: float | None = None
+    # The combined data file, from the project's root.
+    file: str = ""
+    # The project's `fail_under`, if `percent` is below it.
+    below: float | None = None
+    problems: list[str] = []
+
+
 class RunResult(Struct, kw_only=True):
     """The result of a run, as `--json` writes it."""
 
@@ -40,6 +52,8 @@ class RunResult(Struct, kw_only=True):
     exit_code: int | None = None
     findings: list[Finding] = []
     legs: list[Leg]
+    # Null unless a leg measured it with pytest-cov.
+    coverage: Coverage | None = None
 
 
 class ReportResult(Struct, kw_only=True):

@@ -12,7 +12,7 @@ from typing import Any
 
 from pinmatrix_suite.agent import attached
 from pinmatrix_suite.hardware import gpus
-from pinmatrix_suite.leg import invocation
+from pinmatrix_suite.leg import coverage_data, invocation
 from pinmatrix_suite.leg.rounds import STARTUP, Round, fits_any_one
 from pinmatrix_suite.leg.watchdog import LINGERED, Fault, Watchdog
 from pinmatrix_suite.libraries import diagnosis, fingerprint, remembered
@@ -70,6 +70,7 @@ class Supervisor:
             and (self.job.hardware == "cpu" or cuda_started)
         ):
             self._run_all("project", self.job.tests)
+            coverage_data.send(self.scratch, self.root, self.forward)
 
     def listed(self, paths: list[str]) -> catalogue.Catalogue:
         """The wanted checks in the source: the built-in ones, and the project's under `paths`."""

@@ -100,9 +100,10 @@ class Observer:
     ) -> Generator[None, None, None]:
         if early_config.pluginmanager.is_blocked("xdist"):
             args[:] = [each for each in args if not _FOR_XDIST.fullmatch(each)]
-        # No round runs all of a project's tests, so none can meet its bar for coverage.
-        if hasattr(early_config.known_args_namespace, "cov_fail_under"):
-            early_config.known_args_namespace.cov_fail_under = 0
+        if getattr(early_config.known_args_namespace, "cov_source", None):
+            from pinmatrix_suite.plugin import measuring
+
+            measuring.redirect(early_config, self.round.folder, bool(self.worker))
         with self.importing(STARTUP):
             return (yield)
 

@@ -18,7 +18,7 @@ from pinmatrix.formats.runs import RunResult
 from pinmatrix.hosts import bundle
 from pinmatrix.hosts.masking import Mask
 from pinmatrix.jobs.context import Context
-from pinmatrix.jobs.run import advice, arguments, last_failed
+from pinmatrix.jobs.run import advice, arguments, coverage, last_failed
 from pinmatrix.jobs.run.expectations import Expectations
 from pinmatrix.jobs.run.reuse import Reuse
 from pinmatrix.legs.scheduler import Scheduler, recheck
@@ -56,7 +56,8 @@ def run(context: Context, asked: Sequence[str], options: Options) -> RunResult:
         file = (options.output or last_run).name
         how = f"fetch this run's {file}, run `{command('accept', file)}`, and commit constraints/"
         expectations = replace(expectations, how_to_accept=how)
-    scheduler = replace(context.scheduler(options.workers), jobs=options.jobs)
+    collector = coverage.Collector(project, context.listener)
+    scheduler = replace(context.scheduler(options.workers), jobs=options.jobs, listener=collector)
     for text in advice.dropped_variables(project, targets):
         context.listener("", {"event": "notice", "text": text})
     # A run that is cut short must not leave an older one for `accept` to take.
@@ -65,6 +66,7 @@ def run(context: Context, asked: Sequence[str], options: Options) -> RunResult:
         result = _narrowed(scheduler, targets, expectations, words, groups)
     else:
         result = _whole(scheduler, targets, expectations, options, groups)
+    result.coverage = collector.combine(result, targets)
     if options.jobs != 1:
         advice.hint_at_jobs(result)
     is_limited = context.selection.features or context.selection.hardware

@@ -8,6 +8,7 @@ from pinmatrix.base.errors import command
 from pinmatrix.formats.runs import RunResult
 from pinmatrix.report import causes, table, text
 from pinmatrix.report import document as doc
+from pinmatrix.report.pages import coverage_notes
 from pinmatrix.report.pages.entries import Length, entry
 from pinmatrix_suite.judge.compare import listed
 from pinmatrix_suite.judge.findings import Finding
@@ -60,6 +61,7 @@ def informing(result: RunResult) -> list[Finding]:
 def headline(result: RunResult) -> doc.Headline:
     code = result.exit_code or 0
     notes = [doc.Paragraph(line, "dim") for line in text.evidence_of(result, *result.legs)]
+    notes += coverage_notes.of(result.coverage)
     notes += [doc.Paragraph(line, "warning") for line in _notes(result)]
     answer = text.ending(code, [each.kind for each in failures(result)], _scope(result))
     return doc.Headline(answer, code, notes)
