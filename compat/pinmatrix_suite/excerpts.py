@@ -28,6 +28,7 @@ _MOST_FRAMES = 20
 _MOST_ERROR_LINES = 20
 _MOST_CAUSES = 3
 _LONGEST_LINE = 200
+_LONGEST_CHANCE_MATCH = 12
 _PLUMBING = ("", "_pytest", "pytest", "pluggy", "importlib", "unittest", "pinmatrix_suite")
 _DUMPED_FRAME = re.compile(r'File "(.*)", line (\d+) in (.*)')
 
@@ -106,7 +107,7 @@ def _error_lines(error: BaseException) -> list[str]:
     """What its one line leaves out: the rest of its text, and the errors behind it."""
     said = wording.one_line(error)
     lines = [line.rstrip() for line in wording.text_of(error).splitlines()]
-    lines = [line for line in lines if line.strip() not in said]
+    lines = [line for line in lines if not _is_told(line.strip(), said)]
     if len(lines) > _MOST_ERROR_LINES:
         lines[_MOST_ERROR_LINES:] = [f"... {len(lines) - _MOST_ERROR_LINES} more lines"]
     for _ in range(_MOST_CAUSES):
@@ -117,6 +118,13 @@ def _error_lines(error: BaseException) -> list[str]:
         lines += [f"  at {_place(frame)}" for frame in own[-1:]]
         error = cause
     return [f"E   {line}"[:_LONGEST_LINE] for line in lines]
+
+
+def _is_told(line: str, said: str) -> bool:
+    """A short line, such as a number, may be somewhere in the error's one line by chance."""
+    if len(line) > _LONGEST_CHANCE_MATCH:
+        return line in said
+    return said.partition(": ")[2].startswith(line)
 
 
 def _behind(error: BaseException) -> BaseException | None:

@@ -38,6 +38,9 @@ def test_hang():
 def test_exit():
     pytest.exit("no database")
 
+def test_one(database): ...
+def test_two(database): ...
+
 def test_wrapped():
     try:
         fit("points")
@@ -71,11 +74,12 @@ def test_failures_inside_a_library_show_the_users_frames(project, tmp_path):
         "checks/test_demo.py:12: in test_hang",
         "checks/test_demo.py:15: in test_exit",
         "checks/test_syntax.py:2: in <module>",
-        "test failed: 2 tests in old/cpu",
+        "2 tests in old/cpu\n  first: checks/test_demo.py::test_deep",
         "| src/acme.py:4: in fit",
     ):
         assert shown in ran.out
     assert "site-packages" not in ran.out
+    assert ran.out.count("\n  fixture 'database' not found\n") == 1
     assert "old/cpu: running pytest" in ran.err.partition("installing")[2]
     assert len((ran.out + ran.err).splitlines()) <= 100
 

@@ -25,6 +25,10 @@ def failure(check_id: str, report: Report, error: BaseException | None) -> Outco
         return Outcome(check_id, "broken", said or "failed", "failed", log=log)
     when = f" (in {report.when})" if report.when in ("setup", "teardown") else ""
     detail, excerpt = one_line(error) + when + unbuilt_hint(error), excerpts.of_error(error)
+    if isinstance(error, pytest.FixtureLookupError):
+        # Its own text names the test, which would make each test a cause of its own.
+        said = getattr(report.longrepr, "errorstring", "").partition("\n")[0]
+        detail = said[:DETAIL_LIMIT] or detail
     return Outcome(check_id, "broken", detail, cause_of(error), log=log, excerpt=excerpt)
 
 
