@@ -54,7 +54,7 @@ class Workspace:
         from pinmatrix.jobs.init import job
 
         self._recover()
-        return job.init(self.path, dry_run=dry_run)
+        return job.init(self.path, self._listener, dry_run=dry_run)
 
     def lock(
         self, groups: Names = (), *, check: bool = False, upgrade: bool | Names = False

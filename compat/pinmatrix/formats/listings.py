@@ -14,13 +14,16 @@ BROKEN_PIPE = 141
 
 
 class ProposedGroup(Struct):
-    """`table` is its settings as TOML."""
+    """`table` is its settings as TOML. `repairs` say what was changed so that it locks."""
 
     name: str
     source: str
     why: str
     settings: dict[str, Any]
     table: str = ""
+    repairs: list[str] = []
+    # Whether it was resolved, and so is known to lock.
+    resolved: bool = False
 
 
 class LeftOut(Struct):
@@ -44,6 +47,11 @@ class InitResult(Struct):
     tables: str = ""
     written: bool = False
     has_nox_sessions: bool = False
+    # The entries proposed for [dependency-groups], for pins that no group could point at.
+    dependency_groups: dict[str, list[str]] = {}
+    # Why no group could be resolved, and what to do about it. Then nothing is written.
+    error: str = ""
+    hint: str = ""
 
 
 class Locked(Struct):

@@ -7,6 +7,7 @@ from copy import copy
 from pathlib import Path
 from typing import Any
 
+from msgspec import structs
 from packaging.dependency_groups import resolve_dependency_groups
 from packaging.markers import InvalidMarker, Marker
 from packaging.requirements import Requirement
@@ -15,7 +16,8 @@ from pinmatrix.base.config import Project, dig, normal
 from pinmatrix.base.errors import PinmatrixError, nearest, shown
 from pinmatrix.base.files import DEEPEST, MEGABYTE, too_deep
 from pinmatrix.base.settings import place
-from pinmatrix.pins import requirements
+from pinmatrix.pins import poetry, requirements
+from pinmatrix.pins.records import Group
 from pinmatrix.pins.requirements import Line, both, path_in, portable, requirement
 from pinmatrix.pins.tool_uv import Choice, ToolUv
 from pinmatrix.pins.tree import BUILD_FILES, Tree, short_digest
@@ -31,8 +33,9 @@ _PROJECT_ROOT = re.compile(r"^(file:/*)?(\$\{PROJECT_ROOT\}|\{root:uri\})")
 class PinSet:
     """Collects a group's pins. `unnamed` and `terms` are those of `Group`."""
 
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, *, reads_poetry: bool = False) -> None:
         self.project = project
+        self.reads_poetry = reads_poetry
         self.tree = Tree(project.root, project.document)
         self.uv = ToolUv(self.tree)
         self.pins: list[Requirement] = []
@@ -75,6 +78,8 @@ class PinSet:
             if extra and folder == ".":
                 self.chosen.add(("extra", extra))
             lines = _extra(tree, extra, where) if extra else tree.dependencies
+            if lines is None and self.reads_poetry:
+                lines = poetry.dependencies(tree, extra)
             if lines is None:
                 asked = f"./{folder}[{extra}]" if extra else f"./{folder}"
                 self.unnamed.append(f"{asked} ; {marker}" if marker else asked)
@@ -144,6 +149,21 @@ class PinSet:
         else:
             self.unnamed.append(f"{address}{extras}{marker}")
         return False
+
+
+def spelt_out(project: Project, group: Group) -> Group:
+    """With the pins of Poetry's tables in place of the folders that have them.
+
+    A lock leaves those tables to the build back end. This is for who must see their ranges.
+    """
+    found = PinSet(project, reads_poetry=True)
+    for each in group.unnamed:
+        if each.startswith("./"):
+            found.add(Line(each, group.source))
+        else:
+            found.unnamed.append(each)
+    pins = sorted({*group.pins, *map(str, found.pins)})
+    return structs.replace(group, pins=tuple(pins), unnamed=tuple(sorted(set(found.unnamed))))
 
 
 def _extra(tree: Tree, extra: str, where: str) -> list[Line] | None:

@@ -13,6 +13,7 @@ from pinmatrix.base.config import Project, normal
 from pinmatrix.base.errors import PinmatrixError
 from pinmatrix.pins import groups, lockfile
 from pinmatrix.pins.compiler import Compiler, NoSolutionError, storable
+from pinmatrix.pins.flatten import spelt_out
 from pinmatrix.pins.records import Group, Lock
 from pinmatrix.pins.requirements import logical_lines
 from pinmatrix.pins.tree import Tree
@@ -80,10 +81,13 @@ def _lowest(compiler: Compiler) -> list[str]:
 
     The others stay out of it: uv would take them back to their very first release.
     """
-    group = compiler.group
+    group = spelt_out(compiler.project, compiler.group)
     if group.asks_back_end:
         message = f"{group.name} asks for the lowest versions, but the project computes its ranges"
-        hint = "list them under [project] in pyproject.toml, or in a requirements file"
+        hint = (
+            "name a file that lists them in `requirements`, with `project-dependencies = false`"
+            " and no `extras`; or list them under [project] in pyproject.toml"
+        )
         raise PinmatrixError(message, hint=hint)
     parsed = [Requirement(pin) for pin in group.pins]
     bounded = {

@@ -74,6 +74,16 @@ class Tree:
         hidden = self.setup.keys() & {"extras_require", "**"} or "project" in self.document
         return None if hidden else {}
 
+    def literal_extra(self, extra: str) -> list[Line] | None:
+        """An extra that setup.py spells out, even if it computes the others."""
+        for node in ast.walk(syntax(self.folder / "setup.py")):
+            if isinstance(node, ast.keyword) and node.arg == "extras_require":
+                table = node.value if isinstance(node.value, ast.Dict) else ast.Dict([], [])
+                for key, pins in zip(table.keys, table.values, strict=True):
+                    if key and normal(str(_literal(key))) == extra:
+                        return self._from_setup(_literal(pins))
+        return None
+
     def digest(self) -> str:
         """Changes with the files from which a build back end is likely to read dependencies."""
         tools = [dig(self.document, f"tool.{key}", dict) for key in ("poetry", "hatch.metadata")]

@@ -4,10 +4,7 @@ import tomllib
 
 import pytest
 
-from pinmatrix import cli
-from pinmatrix.base import config
-from pinmatrix.pins import groups
-from support import Ran, Sandbox
+from pinmatrix.base import process
 
 STACKS = """\
 # Ours.
@@ -28,30 +25,6 @@ cu118 = ["mujoco==3.3.2"]"""
 NAMED = '[project]\nname = "app"\nversion = "1"\n'
 
 
-@pytest.fixture
-def repository(tmp_path):
-    (tmp_path / "mon dépôt/.git").mkdir(parents=True)
-    return Sandbox(tmp_path / "mon dépôt")
-
-
-@pytest.fixture
-def init(repository, monkeypatch, capsys):
-    def run(files, *arguments):
-        for path, text in files.items():
-            repository.write(path, text)
-        code = cli.main(["init", *map(str, arguments)])
-        ran = Ran(code, *capsys.readouterr())
-        if project := config.find():
-            ran.result = project.document["tool"]["pinmatrix"]
-            for name in project.settings.groups:
-                groups.read(project, name)
-        return ran
-
-    monkeypatch.chdir(repository.root)
-    monkeypatch.setattr("signal.signal", lambda *_: None)
-    return run
-
-
 def test_stacks_are_told_from_add_ons_by_their_pins(init):
     test = "@pytest.mark.gpus(2)\ndef test(): ...\n@pytest.mark.slow\ndef test_b(): ..."
     ran = init({"pyproject.toml": STACKS, "tests/a_test.py": test, ".python-version": "3.13.1\n"})
@@ -68,16 +41,6 @@ def test_stacks_are_told_from_add_ons_by_their_pins(init):
 @pytest.mark.parametrize(
     ("files", "proposed"),
     [
-        pytest.param(
-            {
-                "uv.lock": "",
-                "pyproject.toml": NAMED
-                + 'optional-dependencies = { cpu = ["torch>=2"], gpu = ["torch>=2"] }\n'
-                + '[tool.uv]\nconflicts = [[{ extra = "cpu" }, { extra = "gpu" }]]',
-            },
-            {name: {"extras": [name], "uv-lock": True} for name in ("cpu", "gpu")},
-            id="extras in conflict",
-        ),
         pytest.param(
             {"pyproject.toml": NAMED + 'dependencies = ["torch>=2.7"]'},
             {"project": {"extras": []}, "lowest": {"extras": [], "resolution": "lowest"}},
@@ -128,9 +91,23 @@ def test_proposals(init, files, proposed):
     assert init(files).result["groups"] == proposed
 
 
-@pytest.mark.parametrize(
-    ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")]
-)
+def test_extras_in_conflict_follow_uv_lock(init, repository):
+    extras = 'optional-dependencies = { cpu = ["torch>=2"], gpu = ["torch>=2"] }\n'
+    conflicts = '[tool.uv]\nconflicts = [[{ extra = "cpu" }, { extra = "gpu" }]]'
+    repository.write("pyproject.toml", NAMED + extras + conflicts)
+    assert process.capture([process.uv(), "lock"], cwd=repository.root).returncode == 0
+    proposed = {name: {"extras": [name], "uv-lock": True} for name in ("cpu", "gpu")}
+    assert init({}).result["groups"] == proposed
+
+
+def test_a_file_that_uv_cannot_read_is_left_alone(init, repository):
+    (file := repository.root / "pyproject.toml").write_bytes(STACKS.encode("utf-16"))
+    ran = init({})
+    assert (ran.code, "save that file as UTF-8" in ran.err) == (2, True)
+    assert file.read_bytes() == STACKS.encode("utf-16")
+
+
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n")])
 def test_every_byte_stays_and_a_second_run_changes_nothing(init, repository, encoding, newline):
     file, before = (
         repository.root / "pyproject.toml",

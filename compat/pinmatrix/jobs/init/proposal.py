@@ -1,146 +1,176 @@
-"""The configuration that a repository's own files imply. It names places, and never a pin."""
+"""The configuration that a repository's own files imply, as far as it locks."""
 
-import re
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
-from packaging.requirements import Requirement
-
-from pinmatrix.base import files
-from pinmatrix.base.config import Project, dig, normal
+from pinmatrix.base.config import Project, normal
+from pinmatrix.base.errors import PinmatrixError
 from pinmatrix.formats.listings import InitResult, LeftOut, ProposedGroup
-from pinmatrix.jobs.init import pin_sources
-from pinmatrix.jobs.init.pin_sources import PinSource
-from pinmatrix.jobs.init.stacks import Stacks
-from pinmatrix.pins import groups, lockfile
-from pinmatrix.pins.tool_uv import ToolUv
-from pinmatrix.pins.tree import Tree
-from pinmatrix_suite.protocol.catalogue import source_of
-
-_GPU_MARKER = re.compile(rb"\bmark\.((?:requires?_|needs_)?(?:multi_?)?gpus?)\b")
-_FOR_TESTS = re.compile(r"(dev-|ci-)?test(s|ing)?(-dev)?")
-
-
-def propose(project: Project) -> InitResult:
-    tree = Tree(project.root, project.document)
-    own, found, unreadable = pin_sources.read(project)
-    stacks = Stacks(own, found, ToolUv(tree).conflicts())
-    tests = list(project.settings.tests) if has_own_table(project) else _test_paths(project)
-    proposal = InitResult(tests=tests, markers=_gpu_markers(project.root, tests))
-    add_ons = _add_ons(list(stacks.left_out)) if tests else []
-    proposal.left_out = [LeftOut(label, f"unreadable: {why}") for label, why in unreadable.items()]
-    unused = {each: why for each, why in stacks.left_out.items() if each not in add_ons}
-    proposal.left_out += [LeftOut(each.label, why) for each, why in unused.items()]
-    proposal.notes += [f"The tests also get {each.label}." for each in add_ons]
-    if python := _python(tree):
-        proposal.notes.append(f"Python {python} is from .python-version.")
-    for stack, why in stacks.chosen.items():
-        if _is_configured(project, stack):
-            continue
-        settings = _settings(project, stack, own, add_ons)
-        if python:
-            settings["python"] = python
-        name = _free_name(project, stack.name, proposal)
-        proposal.groups.append(ProposedGroup(name, stack.label, why, settings))
-        if len(stacks.chosen) == 1 and _has_only_minimums([*stack.libraries, *own.libraries]):
-            lowest = {key: value for key, value in settings.items() if key != "uv-lock"}
-            lowest["resolution"] = "lowest"
-            why = "the same, at the lowest versions that the ranges allow"
-            name = _free_name(project, "lowest", proposal)
-            proposal.groups.append(ProposedGroup(name, stack.label, why, lowest))
-    if any("uv-lock" in each.settings for each in proposal.groups):
-        proposal.notes.append("`uv-lock = true` takes the versions from uv.lock.")
-    if stacks.chosen and not tests and not any(each.libraries for each in (own, *stacks.chosen)):
-        proposal.notes.append("No library here has built-in checks: name your own in `tests`.")
-    return proposal
+from pinmatrix.jobs.init import builds
+from pinmatrix.jobs.init.candidates import Candidate
+from pinmatrix.jobs.init.choice import Choice, Place
+from pinmatrix.jobs.init.pin_sources import PinSource, Sources
+from pinmatrix.jobs.init.proof import OfflineError, Prover, reason
+from pinmatrix.jobs.init.tables import Tables, has_own_table
+from pinmatrix.jobs.init.testpaths import Tests
+from pinmatrix.pins import groups
+from pinmatrix_suite.judge.compare import listed
+from pinmatrix_suite.judge.findings import Exit
+from pinmatrix_suite.protocol.events import Listener
+from pinmatrix_suite.protocol.uv_io import redacted
 
 
-def has_own_table(project: Project) -> bool:
-    """A sub-table alone, such as [tool.pinmatrix.parity], leaves the table itself to be written."""
-    header = re.compile(r"^\s*\[\s*tool\.pinmatrix\s*\]", re.MULTILINE)
-    return project.is_configured and bool(header.search(files.read_text(project.file)))
+class Proposal:
+    """Makes `result`, which says what and why, and `tables`, which can be written."""
+
+    def __init__(self, project: Project, listener: Listener) -> None:
+        self.project, self.result = project, InitResult()
+        self.sources, tests = Sources(project), Tests(project)
+        self.is_configured = has_own_table(project)
+        paths = tests.fewest(["tests/compat"]) or None
+        if self.is_configured:
+            paths = list(project.settings.tests)
+        self.choice = Choice(self.sources, tests, paths)
+        # The errors of the candidates that do not lock.
+        self.errors: list[PinmatrixError] = []
+        self.tried: list[Candidate] = []
+        chosen = self._suggested() if project.settings.groups else self._proven(listener)
+        self.tables = Tables(self.sources, self._shared(chosen))
+        self.result.tests = list(self.tables.shared.get("tests", project.settings.tests))
+        self.result.markers = tests.gpu_markers([path for each in chosen for path in each.tests])
+        if not project.settings.markers:
+            self.tables.markers = self.result.markers
+        for each in chosen:
+            self._add(each)
+        homes = self.tables.homes
+        self.result.dependency_groups = {name: list(homes[name].group.pins) for name in homes}
+        self._explain(chosen)
+
+    def _suggested(self) -> list[Candidate]:
+        """Those that the project's groups do not have yet. They are not resolved."""
+        firsts = [place[0] for place in self.choice.places]
+        taken = set(map(normal, map(self.project.table_of, self.project.settings.groups)))
+        return [each for each in firsts if each.name not in taken and not self._is_there(each)]
+
+    def _is_there(self, candidate: Candidate) -> bool:
+        for name, settings in self.project.settings.groups.items():
+            named, extras = groups.selection(self.project, name, settings)
+            entries = set(map(normal, [*named, *(extras or ()), *settings.requirements]))
+            if all(_entry(part) in entries for part in candidate.stack):
+                return True
+        return False
+
+    def _proven(self, listener: Listener) -> list[Candidate]:
+        firsts = [place[0] for place in self.choice.places]
+        prover = Prover(self.sources, self._shared(firsts), listener)
+        proven: dict[Candidate, str] = {}
+        try:
+            for place in self.choice.places:
+                self._fill(place, prover, proven)
+        except OfflineError as error:
+            self.result.error = f"cannot tell whether the groups lock: {error}"
+            self.result.hint, self.result.exit_code = error.hint, Exit.NO_EVIDENCE
+            self.tried = firsts
+            return firsts
+        if prover.met_back_end:
+            self.result.notes.append(
+                "The project's build computes some dependencies, and `init` runs none of its code:"
+                " the groups were resolved without those, which `lock` will add."
+            )
+        return list(proven)
+
+    def _fill(self, place: Place, prover: Prover, proven: dict[Candidate, str]) -> None:
+        """Adds the first that locks to `proven`, with its lock's digest."""
+        for candidate in place:
+            if candidate in self.tried:
+                continue
+            self.tried.append(candidate)
+            try:
+                repaired, lock = prover.prove(candidate)
+            except OfflineError:
+                raise
+            except PinmatrixError as error:
+                self.errors.append(error)
+                why = f"it does not lock: {reason(error)}"
+                self.result.left_out.append(LeftOut(candidate.name, why))
+                continue
+            twin = next((each for each, digest in proven.items() if digest == lock.digest), None)
+            if twin and twin.python == repaired.python and (repaired.repairs or repaired.lowest):
+                why = f"as far as it locks, it has the same versions as {twin.name}"
+                self.result.left_out.append(LeftOut(candidate.name, why))
+                continue
+            proven[repaired] = lock.digest
+            return
+
+    def _shared(self, chosen: list[Candidate]) -> dict[str, Any]:
+        """The settings of [tool.pinmatrix] itself: what all groups have in common."""
+        if self.is_configured or not chosen:
+            return {}
+        lists = [each.tests for each in reversed(chosen) if each.tests]
+        tests = list(max(lists, key=lists.count, default=()))
+        env = dict(chosen[0].env)
+        for each in chosen:
+            env = {name: value for name, value in env.items() if each.env.get(name) == value}
+        install = bool(tests and builds.why_built(self.sources.tree))
+        shared = {"tests": tests, "install": install, "env": env}
+        return {key: value for key, value in shared.items() if value}
+
+    def _add(self, candidate: Candidate) -> None:
+        tables, result = self.tables, self.result
+        name = tables.add(candidate)
+        settings = tables.groups[name]
+        if candidate.tests and list(candidate.tests) != result.tests:
+            settings["tests"] = list(candidate.tests)
+        shared = tables.shared.get("env", {})
+        if env := {key: value for key, value in candidate.env.items() if key not in shared}:
+            settings["env"] = env
+        text = tables.group_text(name)
+        if self.project.settings.groups:
+            homes = tables.homes_text(settings.get("dependency-groups", []))
+            text = f"[dependency-groups]\n{homes}\n{text}" if homes else text
+        group = ProposedGroup(name, candidate.source, candidate.why, settings, text)
+        group.repairs = list(candidate.repairs)
+        group.resolved = not (result.error or self.project.settings.groups)
+        result.groups.append(group)
+
+    def _explain(self, chosen: list[Candidate]) -> None:
+        result, choice = self.result, self.choice
+        result.left_out += choice.left_out
+        for each in choice.spare:
+            if each not in self.tried:
+                why = "CI tests it too, and only its oldest and newest stacks are proposed"
+                result.left_out.append(LeftOut(each.name, why))
+        for label, why in self.sources.unreadable.items():
+            result.left_out.append(LeftOut(label, f"unreadable: {why}"))
+        named = {each.source for each in result.left_out}
+        unused = choice.unused([*self.tried, *chosen])
+        result.left_out += [each for each in unused if each.source not in named]
+        if chosen:
+            result.notes += self._notes(chosen)
+
+    def _notes(self, chosen: list[Candidate]) -> list[str]:
+        notes, tables, root = [], self.tables, self.project.root
+        if add_ons := list(dict.fromkeys(p.label for e in chosen for p in e.add_ons if p.pins)):
+            notes.append(f"The tests also get {listed(add_ons, 4)}.")
+        if python := self.choice.stated_python():
+            notes.append(f"Python {python} is from .python-version.")
+        if any(each.uv_lock for each in chosen):
+            notes.append("`uv-lock = true` takes the versions from uv.lock.")
+        if tables.shared.get("install"):
+            made = builds.why_built(self.sources.tree)
+            notes.append(f"`install = true` builds the project, since its build makes {made}.")
+        indexes = [redacted(url) for each in self.choice.sessions for url in each.indexes]
+        if indexes := [url for url in dict.fromkeys(indexes) if "$" not in url]:
+            notes.append(f"CI also installs from {listed(indexes, 2)}; the groups do not.")
+        if tables.homes and (root / "uv.lock").is_file():
+            notes.append("uv.lock covers the new dependency groups too: run `uv lock`.")
+        if tables.homes and (root / "poetry.lock").is_file():
+            notes.append("Poetry 2.2 and later locks [dependency-groups] too: run `poetry lock`.")
+        parts = [self.sources.own, *(part for each in chosen for part in each.parts)]
+        if not self.result.tests and not any(part.libraries for part in parts):
+            notes.append("No library here has built-in checks: name your own in `tests`.")
+        return notes
 
 
-def _settings(
-    project: Project, stack: PinSource, own: PinSource, add_ons: list[PinSource]
-) -> dict[str, Any]:
-    settings: dict[str, Any] = {}
-    for part in [stack, *(each for each in add_ons if not each.disputes(stack))]:
-        settings.setdefault(part.key, []).extend(filter(None, [part.entry]))
-    if stack.disputes(own):
-        settings["project-dependencies"] = False
-    elif (project.root / "uv.lock").is_file() and "requirements" not in settings:
-        settings["uv-lock"] = True
-    return settings
-
-
-def _is_configured(project: Project, stack: PinSource) -> bool:
-    for name, settings in project.settings.groups.items():
-        named, extras = groups.selection(project, name, settings)
-        used = {"dependency-groups": named, "extras": extras, "requirements": settings.requirements}
-        entries = used[stack.key]
-        if entries is not None and normal(stack.entry) in ["", *map(normal, entries)]:
-            return True
-    return False
-
-
-def _has_only_minimums(libraries: list[Requirement]) -> bool:
-    operators = {each.operator for pin in libraries for each in pin.specifier}
-    return bool(operators & {">", ">=", "~="}) and not operators & {"==", "==="}
-
-
-def _python(tree: Tree) -> str | None:
-    file = tree.folder / ".python-version"
-    text = files.read_text(file) if file.is_file() else ""
-    stated = re.search(r"^3\.(\d+)", text, re.MULTILINE)
-    return stated[0] if stated and int(stated[1]) in groups.pythons(tree) else None
-
-
-def _free_name(project: Project, name: str, proposal: InitResult) -> str:
-    """One that no other group has, and whose lock would replace no file of the project's."""
-    taken = set(map(normal, [*project.settings.groups, *project.tables.values()]))
-    taken |= {each.name for each in proposal.groups}
-    name = stem = re.sub(r"[^a-z0-9]+", "-", name).strip("-") or "default"
-    number = 1
-    while _is_foreign(lockfile.path(project, name)) or name in taken:
-        number += 1
-        name = f"{stem}-{number}"
-    return name
-
-
-def _is_foreign(file: Path) -> bool:
-    return file.exists() and not lockfile.is_lock(files.read_text(file), file.name)
-
-
-def _test_paths(project: Project) -> list[str]:
-    """The first of the usual places that has test files."""
-    pytest = dig(project.document, "tool.pytest", dict)
-    configured = dig(pytest, "testpaths", list) or dig(pytest, "ini_options.testpaths", list)
-    for entries in (["tests/compat"], configured, ["tests"], ["test"]):
-        if found := [each for each in map(str, entries) if _test_files(project.root / each)]:
-            return found
-    return []
-
-
-def _gpu_markers(root: Path, folders: list[str]) -> dict[str, int]:
-    """Each with the number of GPUs that its name implies."""
-    names: set[str] = set()
-    for file in (file for folder in folders for file in _test_files(root / folder)):
-        with suppress(OSError, ValueError):  # A proposal can do without one file's markers.
-            names.update(name.decode() for name in _GPU_MARKER.findall(source_of(file)))
-    return {name: 2 if "multi" in name else 1 for name in sorted(names)}
-
-
-def _add_ons(sources: list[PinSource]) -> list[PinSource]:
-    """Where the tests' own dependencies are, and a requirements.txt that all stacks share."""
-    named = [each for each in sources if _FOR_TESTS.fullmatch(each.name)]
-    tooling = [each for each in sources if each.is_tooling]
-    with_pytest = [each for each in tooling if any(p.name.startswith("pytest") for p in each.pins)]
-    files = [each for each in sources if each.entry == "requirements.txt"]
-    return [each for each in files if not each.libraries] + (named or with_pytest)[:1]
-
-
-def _test_files(folder: Path) -> list[Path]:
-    found = [*folder.glob("**/test_*.py"), *folder.glob("**/*_test.py")]
-    return list(filter(Path.is_file, found))
+def _entry(part: PinSource) -> str:
+    """As a group that `init` wrote would name it."""
+    return normal(f"ci-{part.entry}" if part.key == "homeless" else part.entry)

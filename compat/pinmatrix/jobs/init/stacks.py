@@ -1,5 +1,6 @@
 """Picks the stacks: the sources that deserve a group. A name alone never makes one."""
 
+import re
 from collections.abc import Iterable
 
 from packaging.requirements import Requirement
@@ -7,6 +8,9 @@ from packaging.requirements import Requirement
 from pinmatrix.jobs.init.pin_sources import PinSource, exact
 from pinmatrix.pins.tool_uv import Choice
 from pinmatrix_suite.protocol.catalogue import NEEDS_TORCH
+
+# These may pin torch for a type checker or for Sphinx. The tests never run on that pin.
+_FOR_NO_TEST = re.compile(r"docs?|lint(ing)?|typ(es|ing)|mypy")
 
 
 class Stacks:
@@ -22,24 +26,26 @@ class Stacks:
             self._choose_among_ranges()
         elif all(each.disputes(self.own) for each in self.chosen):
             # No stack would test what the project itself asks for.
-            self.chosen[self.own] = f"has {_listed(self.own.libraries or self.own.pins)}"
+            self.chosen[self.own] = f"has {listed_pins(self.own.libraries or self.own.pins)}"
         for each in self.sources:
             if each not in self.chosen:
                 ranges = f"no exact pin of {', '.join(sorted({p.name for p in each.libraries}))}"
                 self.left_out.setdefault(each, ranges if each.libraries else "no stack of its own")
 
     def _why_a_stack(self, source: PinSource) -> str:
+        if _FOR_NO_TEST.fullmatch(source.name):
+            return ""
         if any(pin.url or exact(pin) for pin in source.libraries):
-            return f"pins {_listed(source.libraries)}"
+            return f"pins {listed_pins(source.libraries)}"
         if source.is_tooling:
             return ""
         others = [each for each in self.sources if not each.is_tooling]
         for other in others:
             if pins := source.disputes(other):
-                return f"pins {_listed(pins)}, unlike {other.label}"
+                return f"pins {listed_pins(pins)}, unlike {other.label}"
         for other in others:
             if source.libraries and self._conflict(source, other):
-                return f"has {_listed(source.libraries)}, and conflicts with {other.label}"
+                return f"has {listed_pins(source.libraries)}, and conflicts with {other.label}"
         return ""
 
     def _conflict(self, first: PinSource, second: PinSource) -> bool:
@@ -57,7 +63,7 @@ class Stacks:
         for each in sorted(self.chosen, key=lambda each: (not each.is_tooling, len(each.pins))):
             for other in self.chosen:
                 if other is not each and each.is_met_by(other) and not self._conflict(each, other):
-                    self._drop(each, f"{other.label} already has {_listed(each.libraries)}")
+                    self._drop(each, f"{other.label} already has {listed_pins(each.libraries)}")
                     break
 
     def _drop(self, source: PinSource, why: str) -> None:
@@ -70,8 +76,10 @@ class Stacks:
         adds: dict[PinSource, set[str]] = {}
         for each in sorted(self.sources, key=lambda each: (each.is_tooling, len(each.pins))):
             new = {pin.name for pin in each.libraries} - have
+            if _FOR_NO_TEST.fullmatch(each.name):
+                continue
             if new and new not in adds.values() and not (each.is_tooling and (have or adds)):
-                self.chosen[each] = f"has {_listed(each.libraries)}"
+                self.chosen[each] = f"has {listed_pins(each.libraries)}"
                 adds[each] = new
         # Beside the project's own torch, one optional runtime is a feature. Two are a choice.
         optional = [each for each, new in adds.items() if new.difference(NEEDS_TORCH)]
@@ -82,11 +90,11 @@ class Stacks:
         files = [each for each in self.sources if each.entry == "requirements.txt"]
         for each in [self.own] if self.own.libraries else [*files, self.own]:
             if each.pins or each.group.unnamed:
-                held = _listed(each.libraries or each.pins) or "what the build back end lists"
+                held = listed_pins(each.libraries or each.pins) or "what the build back end lists"
                 self.chosen[each] = f"has {held}"
                 return
 
 
-def _listed(pins: Iterable[Requirement]) -> str:
+def listed_pins(pins: Iterable[Requirement]) -> str:
     texts = list(dict.fromkeys(f"{pin.name}{pin.specifier}" for pin in pins))
     return ", ".join(texts if len(texts) <= 4 else [*texts[:4], "..."])

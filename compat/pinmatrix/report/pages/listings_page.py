@@ -28,14 +28,22 @@ def _proposal(result: listings.InitResult) -> Iterator[Block]:
         return
     if groups := result.groups:
         width = max(len(group.name) for group in groups)
-        yield Item("Groups", [Item(f"{g.name:{width}}  {g.source}: {g.why}") for g in groups])
+        items = []
+        for group in groups:
+            repairs = [Item(f"To lock, it {each}") for each in group.repairs]
+            items.append(Item(f"{group.name:{width}}  {group.source}: {group.why}", repairs))
+        yield Item("Groups", items)
     if reasons := text.grouped((each.why, each.source) for each in result.left_out).items():
         yield Item("Left out", [Item(f"{listed(sources, 4)}: {why}") for why, sources in reasons])
     if result.tests:
-        yield Item(f"Each group also runs the project's tests: {', '.join(result.tests)}")
+        yield Item(f"Each group also runs the project's tests: {listed(result.tests)}")
     yield from (Item(f"Tests marked `{name}` run on the CUDA legs.") for name in result.markers)
     yield from map(Item, result.notes)
-    if result.written:
+    if result.error:
+        yield _snippet("These tables are not known to lock, and were not added:", result.tables, "")
+        yield Diagnostic(f"error: {result.error}")
+        yield Diagnostic(f"hint: {result.hint}")
+    elif result.written:
         yield _snippet(f"Added to {result.file}:", result.tables)
         if not result.has_nox_sessions:
             yield _snippet("To have nox sessions too, add to noxfile.py:", _NOX)
