@@ -44,7 +44,8 @@ _HINTS = {
     "project, and have git on the host",
     r"No module named": "add the module to `requires` in [build-system], or to the group",
     r"CUDA_HOME|\bnvcc\b": "the host needs the CUDA toolkit of the group's torch, and CUDA_HOME",
-    r"command '.*' failed: No such file|compiler": "the host needs a compiler, on PATH or in CC",
+    r"No such file or directory: '(\S*/)?(cc|gcc|clang|.*\+\+|\S+-gcc)'|compiler"
+    r"|command '.*' failed: No such": "the host needs a compiler, on PATH or in CC and CXX",
     r"Python\.h": "install the headers of the host's Python (python3-dev)",
     r"No such file|not exist|not found": "the build sees only the project's folder, and there only "
     "the files that git does not ignore",

@@ -7,11 +7,14 @@ from pathlib import Path
 
 import pytest
 
+from pinmatrix_suite.agent import kept_builds
+from support import build_wheel
+
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="cc not installed")
 
 PYPROJECT = """
     [build-system]
-    requires = ["setuptools>=77", "setuptools-scm", "pinmatrix-demo"]
+    requires = ["setuptools>=77", "setuptools-scm", "pinmatrix-demo", "numpy==1.26.4"]
     build-backend = "setuptools.build_meta"
 
     [project]
@@ -42,6 +45,7 @@ SETUP = """
     from importlib import metadata
     from setuptools import Extension, setup
 
+    assert metadata.version("numpy").startswith("2."), "the group's, whatever was asked for"
     macros = [("OFFSET", os.environ["FAST_OFFSET"]), ("DEMO", metadata.version("pinmatrix-demo"))]
     setup(
         ext_modules=[Extension("fast._c", ["src/fast/c.c"], define_macros=macros)],
@@ -119,27 +123,29 @@ def test_a_c_extension_is_built_when_it_must_be_and_is_what_the_tests_get(box, t
     assert ".d2" not in tested
     assert git(box, "status", "--porcelain", "--ignored") in ("", "!! .pinmatrix/")
     cache = tmp_path / "cache"
-    assert not list(cache.glob("envs/*/venv/lib/*/site-packages/[fs][ae][st]*"))
+    sealed = [each.name for each in cache.glob("envs/*/venv/lib/*/site-packages/*")]
+    assert "demo" in sealed
+    assert not {"fast", "setuptools"}.intersection(sealed)
 
-    # Nothing that goes into the build has changed. The new test spoils what was built.
+    # Nothing that goes into the build has changed.
     os.utime(box.root / "src/fast/c.c")
     box.replace("tests/test_fast.py", "import fast", "import fast  # edited")
+    box.write("tests/test_new.py", "def test_new(): ...")
     box.write("constraints/other.verdicts.json", "{}")
-    spoils = "import fast\ndef test_spoils(): open(fast.__file__, 'a').write('\\nanswer = 0')"
-    box.write("tests/test_spoils.py", spoils)
     assert built(box.run()) == (False, tested)
-    (box.root / "tests/test_spoils.py").unlink()
-    ran = box.run()
-    assert built(ran) == (False, tested)
-    assert "the built project was changed" in ran.err
 
     git(box, "tag", "v2.0")
     box.replace("docs/unread.md", "this", "that")
+    spoils = "import fast\ndef test_spoils(): open(fast.__file__, 'a').write('\\nanswer = 0')"
+    box.write("tests/test_new.py", spoils)
     is_built, tested = built(box.run())
     assert is_built
     assert tested.startswith("2.1.dev0+g")  # As setuptools-scm names an edited release.
+    (box.root / "tests/test_new.py").unlink()
     box.replace("docs/unread.md", "that", "the other")
-    assert built(box.run()) == (False, tested)
+    ran = box.run()
+    assert built(ran) == (False, tested)
+    assert "the built project was changed" in ran.err
     wheel = shutil.copy(next(cache.glob("envs/*/builds/*/*/fast-2.1*.whl")), box.root)
 
     # A header among the tests goes into the build, and a failed build leaves no older one in use.
@@ -251,3 +257,10 @@ def test_a_project_that_cannot_be_built_is_told_so(project):
     ran = project.run("old")
     assert ran.code == 2
     assert "has no [build-system] or [project] table, and there is no setup.py" in ran.text
+
+
+def test_where_no_reading_is_recorded_all_but_the_tests_and_locks_count(tmp_path):
+    wheel = build_wheel(tmp_path, "fast", "1", {"fast/test_packed.py": ""})
+    counted = ["README.md", "fast/test_packed.py", "tests/answer.h"]
+    others = ["constraints/old.verdicts.json", "tests/test_fast.py"]
+    assert kept_builds._inputs(wheel, counted + others, read=None) == counted
