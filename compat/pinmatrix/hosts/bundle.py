@@ -23,8 +23,9 @@ def _files() -> dict[str, bytes]:
         place = Path(parent).relative_to(SUITE_ROOT.parent).as_posix()
         for name in names:
             if name.endswith((".py", ".ini")):
-                # Undoes the line ends of a checkout on Windows, so that the digest is the same.
-                found[f"{place}/{name}"] = Path(parent, name).read_bytes().replace(b"\r\n", b"\n")
+                with open(f"{parent}/{name}", "rb", buffering=0) as file:  # noqa: PTH123  # Faster.
+                    # Undoes the line ends of a checkout on Windows, for the same digest there.
+                    found[f"{place}/{name}"] = file.read().replace(b"\r\n", b"\n")
     return dict(sorted(found.items()))
 
 

@@ -58,7 +58,7 @@ def _in_group(
     host = _with_gpu(context, target, host)
     with closing(tasks.stream(task, root, host)) as events, ExitStack() as while_it_runs:
         for event in events:
-            if event["event"] == "stage":
+            if event["event"] in ("stage", "notice"):
                 context.listener(target.name, event)
             elif event["event"] == "started" and is_local:
                 _leave_ctrl_c_to_command(pressed, while_it_runs)
@@ -124,7 +124,7 @@ def _record(event: Event, execution: Execution, program: str) -> None:
                 f"no shell reads the command; for one, run sh -c {shlex.quote(program)}"
             )
     elif event["event"] == "spoiled":
-        execution.changes = event["changes"]
+        execution.changes += event["changes"]
     elif event["event"] == "problem":
         execution.error, execution.hint = event["text"], event["hint"]
 

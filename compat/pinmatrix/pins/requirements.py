@@ -76,7 +76,7 @@ def logical_lines(text: str) -> Iterator[tuple[int, str]]:
     """Each line's number and content: continued lines joined, comments and blank lines gone."""
     start, parts = 0, []
     for number, line in enumerate([*text.splitlines(), ""], 1):
-        line = re.sub(r"(^|\s)#.*", "", line).strip()
+        line = (re.sub(r"(^|\s)#.*", "", line) if "#" in line else line).strip()
         start = start or number
         parts.append(line.removesuffix("\\").strip())
         if not line.endswith("\\"):

@@ -46,7 +46,8 @@ def for_task(
         key = hashlib.sha256(ascii((checkout.name, python)).encode()).hexdigest()[:12]
         builder = building.Builder(installer, python, sites, env)
         source = Source(**request["project"]["source"])
-        with kept_builds.use(parent / key, builder, source, request["variables"]) as prefix:
+        own, is_command = request["variables"], request["is_command"]
+        with kept_builds.use(parent / key, builder, source, own, is_command) as prefix:
             info = next(prefix.glob("lib*/*/*-packages/*.dist-info"))
             yield announced(info, "built", str(prefix / "bin"))
         return

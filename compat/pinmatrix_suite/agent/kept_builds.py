@@ -58,7 +58,9 @@ class Record:
 
 
 @contextmanager
-def use(folder: Path, builder: Builder, source: Source, own: dict[str, str]) -> Iterator[Path]:
+def use(
+    folder: Path, builder: Builder, source: Source, own: dict[str, str], is_command: bool = False
+) -> Iterator[Path]:
     """The prefix that holds a build of the current folder. `own` is the group's `env`."""
     settings = _settings(builder, own)
     folder.mkdir(parents=True, exist_ok=True)
@@ -74,7 +76,12 @@ def use(folder: Path, builder: Builder, source: Source, own: dict[str, str]) -> 
             os.utime(build / _RECORD)
             _trim(folder, _MOST_BUILDS, builder.env)
         _remove_forgotten(folder.parent, time.time() - _KEPT_SECONDS, builder.env)
+        before = _seal(build) if is_command else None
         yield build / "prefix"
+        if before and before != _seal(build):
+            builder.installer.line.emit(
+                {"event": "spoiled", "changes": ["changed the built project"]}
+            )
 
 
 def forget(cache: Path) -> None:

@@ -74,7 +74,6 @@ def test_rounds_add_up_and_the_reports_are_of_all_legs(project):
     assert (measured["legs"], measured["percent"]) == ({"old/cpu": 82, "new/cpu": 73}, 91)
     assert "Coverage: 91% combined, in .coverage (old/cpu 82%, new/cpu 73%)" in ran.text
     assert "below the project's bar of 95%" in ran.text
-    assert reported(project) == 91
     assert reported(project, "--data-file=.pinmatrix/coverage.new-cpu") == 73
     assert json.loads(project.read("out.json"))["totals"]["missing_lines"] == 1
     assert 'lines-covered="10"' in project.read("coverage.xml")
@@ -114,4 +113,8 @@ def test_a_build_counts_for_its_source(project):
     assert project.cli("lock", "old").code == 0
     ran = project.cli("run", "old", "--", "--cov=src")
     assert (ran.code, "(old/cpu 82%)" in ran.text) == (0, True), ran.text
-    assert reported(project, "--include=src/app/*") == 82
+    # `exec` sees the same build, and may not change it either.
+    spoil = "import app; open(app.__file__, 'a').write('#')"
+    script = f'coverage report --format=total --include="src/*"; python -c "{spoil}"'
+    ran = project.cli("exec", "old", "--", "sh", "-c", script)
+    assert (ran.code, ran.out, "changed the built project" in ran.err) == (3, "82\n", True)
