@@ -5,11 +5,15 @@ project's root. If there is an `error`, the data lacks what that names. tasks/co
 """
 
 import base64
+import inspect
 import json
 import os
 import zlib
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
 
 from pinmatrix_suite.protocol.catalogue import SUITE_ROOT
 from pinmatrix_suite.protocol.events import Emit
@@ -32,17 +36,23 @@ def send(scratch: Path, root: Path, emit: Emit) -> None:
     for folder in folders:
         for file in folder.glob(f"{DATA}*"):
             try:
-                part = coverage.CoverageData(str(file))
-                part.read()
-                if part:
-                    joined.update(part, map_path=portable)
-            except (coverage.CoverageException, TypeError) as fault:
-                is_old = coverage.version_info < (7,)
-                error = "coverage.py 7 or later is needed" if is_old else str(fault)
+                add(joined, file, portable)
+            except coverage.CoverageException as fault:
+                error = str(fault)
     data = Path(joined.data_filename()).read_bytes() if joined else b""
     options = json.loads((folders[0] / OPTIONS).read_bytes())
     packed = base64.b64encode(zlib.compress(data)).decode()
     emit({"event": "coverage", "options": options, "data": packed, "error": error})
+
+
+def add(data: Any, file: Path, rename: Callable[[str], str]) -> None:
+    """Adds a data file to a CoverageData, with another name for each measured file."""
+    part = type(data)(str(file))
+    part.read()
+    if part:
+        # Earlier releases take an object in place of the function.
+        takes_function = "map_path" in inspect.signature(data.update).parameters
+        data.update(part, rename if takes_function else SimpleNamespace(map=rename))
 
 
 def unpacked(data: str) -> bytes:

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any
 
 import coverage
-from coverage.files import GlobMatcher, prep_patterns
-from coverage.results import display_covered, should_fail_under
+import coverage.files
+import coverage.results
 
 from pinmatrix_suite.leg import coverage_data
 from pinmatrix_suite.protocol.events import Emit, Event
@@ -40,15 +40,16 @@ class Combiner:
         stem, parts = self.scratch / name.replace("/", "-"), []
         for number, event in enumerate(events):
             if data := coverage_data.unpacked(event["data"]):
-                Path(f"{stem}-sent").write_bytes(data)
-                sent = coverage.CoverageData(f"{stem}-sent")
-                sent.read()
-                here = coverage.CoverageData(f"{stem}-{number}")
-                here.update(sent, map_path=str if self.settings.relative_files else os.path.abspath)
+                sent, here = Path(f"{stem}-sent"), coverage.CoverageData(f"{stem}-{number}")
+                sent.write_bytes(data)
+                coverage_data.add(here, sent, self._name_here)
                 parts.append(here.data_filename())
         combined = self.combined(parts, stem)
         self._drop_strangers(combined.get_data())
         return self._loaded(stem)
+
+    def _name_here(self, name: str) -> str:
+        return name if self.settings.relative_files else str(Path(name).absolute())
 
     def combined(self, parts: list[str], file: Path) -> coverage.Coverage:
         combined = self._loaded(file)
@@ -68,7 +69,8 @@ class Combiner:
 
         The project's `omit` is applied again, since it could not match the files of a build.
         """
-        omitted = GlobMatcher(prep_patterns(self.settings.run_omit or []))
+        patterns = coverage.files.prep_patterns(self.settings.run_omit or [])
+        omitted = coverage.files.GlobMatcher(patterns)
         strangers = []
         for name in data.measured_files():
             if not Path(name).is_file() or omitted.match(str(Path(name).absolute())):
@@ -82,12 +84,14 @@ class Combiner:
                 database.executemany(f"delete from {table} where {rows}", strangers)
             database.executemany("delete from file where path = ?", strangers)
 
-    def total(self, measured: coverage.Coverage) -> float:
-        return float(measured.report(file=io.StringIO(), ignore_errors=True))
-
-    def rounded(self, total: float) -> float:
-        """As `coverage report` does it: never up to 100, nor down to 0."""
-        return float(display_covered(total, self.precision))
+    def percent(self, measured: coverage.Coverage) -> tuple[float, bool]:
+        """The total as `coverage report` prints it, and whether it is below the project's bar."""
+        printed = io.StringIO()
+        total = measured.report(
+            file=printed, output_format="total", precision=self.precision, ignore_errors=True
+        )
+        is_below = coverage.results.should_fail_under(total, self.fail_under, self.precision)
+        return float(printed.getvalue()), is_below
 
     def write_report(self, measured: coverage.Coverage, kind: str, place: str | None) -> None:
         if kind == "html":
@@ -105,6 +109,8 @@ def combine(request: dict[str, Any], scratch: Path) -> dict[str, Any]:
     """The fields of a result's `coverage`."""
     sys.path.append(str(Path.cwd()))  # For a plugin of coverage.py that the project holds.
     answer: dict[str, Any] = {"legs": {}, "problems": []}
+    if coverage.version_info < (7,):
+        return answer | {"problems": ["coverage.py 7 or later is needed"]}
     try:
         _combine(request, scratch, answer)
     except (coverage.CoverageException, ImportError, OSError) as error:
@@ -124,7 +130,7 @@ def _combine(request: dict[str, Any], scratch: Path, answer: dict[str, Any]) -> 
         answer["problems"] += [f"{name}: {each['error']}" for each in events if each["error"]]
         measured = combiner.of_leg(name, events)
         try:
-            answer["legs"][name] = combiner.rounded(combiner.total(measured))
+            answer["legs"][name] = combiner.percent(measured)[0]
         except coverage.CoverageException as error:
             answer["problems"].append(f"{name}: {error}")
             continue
@@ -137,9 +143,8 @@ def _combine(request: dict[str, Any], scratch: Path, answer: dict[str, Any]) -> 
     if options[0]["cov_append"] and data_file.is_file():
         parts.append(shutil.copyfile(data_file, str(scratch / "earlier")))
     whole = combiner.combined(parts, scratch / "combined")
-    total = combiner.total(whole)
-    answer["percent"] = combiner.rounded(total)
-    if should_fail_under(total, combiner.fail_under, combiner.precision):
+    answer["percent"], is_below = combiner.percent(whole)
+    if is_below:
         answer["below"] = combiner.fail_under
     _copy(whole.get_data().data_filename(), data_file)
     answer["file"] = str(data_file)

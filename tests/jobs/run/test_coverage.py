@@ -42,6 +42,7 @@ TESTS = """
 def _with_coverage(_locked, tmp_path_factory):
     box = Sandbox(shutil.copytree(_locked.root, tmp_path_factory.mktemp("cov") / "p"), _locked.env)
     box.replace("pyproject.toml", '.0"]', '.0", "pytest-cov", "pytest-xdist"]')
+    box.replace("pyproject.toml", '1.0", "pytest-cov"', '1.0", "pytest-cov<6", "coverage==7.4.4"')
     box.setting("suite = false")
     (box.root / "checks/test_demo.py").unlink()
     box.write("checks/test_app.py", TESTS)
@@ -58,7 +59,7 @@ def project(_with_coverage, tmp_path):
 
 def reported(project, *arguments):
     """What coverage.py itself makes of a data file."""
-    ran = project.cli("exec", "old", "--", "coverage", "report", "--format=total", *arguments)
+    ran = project.cli("exec", "new", "--", "coverage", "report", "--format=total", *arguments)
     return float(ran.out)
 
 
@@ -83,23 +84,26 @@ def test_rounds_add_up_and_the_reports_are_of_all_legs(project):
 
 def test_the_projects_settings_hold_under_xdist_and_for_reused_legs(project):
     run = "branch = true\nparallel = true\nrelative_files = true\ndata_file = out/data\n"
-    project.write(".coveragerc", f"[run]\n{run}omit = checks/*\n[report]\nprecision = 1\n")
+    project.write(".coveragerc", f"[run]\n{run}omit = checks/*\n")
     project.write(".gitignore", "out\n")
     project.setting('env = { PYTEST_ADDOPTS = "--cov -n2" }')
-    first, again = project.run("--reuse"), project.run("--reuse")
-    assert (first.code, bool(again.leg("old")["reused"])) == (0, True), first.text
+    first, again = project.run("new", "--reuse"), project.run("new", "--reuse")
+    assert (first.code, bool(again.leg("new")["reused"])) == (0, True), first.text
     # A bare `--cov` sees the 10 statements that are imported, with 2 branches, and none of ours.
-    expected = {"legs": {"old/cpu": 83.3, "new/cpu": 75.0}, "percent": 100, "file": "out/data"}
+    expected = {"legs": {"new/cpu": 75}, "percent": 75, "file": "out/data"}
     for ran in (first, again):
         assert ran.result["coverage"] == expected | {"below": None, "problems": []}
     assert [file.name for file in (project.root / "out").iterdir()] == ["data"]
-    assert reported(project) == 100
+    assert reported(project) == 75
 
 
-def test_a_comparison_writes_no_coverage_file(project):
+def test_a_comparison_writes_no_coverage_file_and_the_suite_by_itself_does(project):
     project.write("pytest.ini", "[pytest]\naddopts = --cov=app --cov-report=xml\n")
     assert project.cli("diff", "old", "new").code == 0
     assert not list(project.root.rglob("*coverage*"))
+    project.cli("exec", "new", "--", "python", "-m", "pinmatrix_suite", "--no-suite", "checks")
+    assert json.loads(project.read("pinmatrix-result.json"))["coverage"]["percent"] == 73
+    assert 'lines-covered="8"' in project.read("coverage.xml")
 
 
 def test_a_build_counts_for_its_source(project):
@@ -110,11 +114,11 @@ def test_a_build_counts_for_its_source(project):
     project.write("checks/test_built.py", "import app\nassert '/src/' not in app.__file__\n")
     project.write("src/app/omitted.py", "never = 1\n")
     project.write(".coveragerc", "[run]\nomit = src/app/omitted.py\n")
-    assert project.cli("lock", "old").code == 0
-    ran = project.cli("run", "old", "--", "--cov=src")
-    assert (ran.code, "(old/cpu 82%)" in ran.text) == (0, True), ran.text
+    assert project.cli("lock", "new").code == 0
+    ran = project.cli("run", "new", "--", "--cov=src")
+    assert (ran.code, "(new/cpu 73%)" in ran.text) == (0, True), ran.text
     # `exec` sees the same build, and may not change it either.
     spoil = "import app; open(app.__file__, 'a').write('#')"
     script = f'coverage report --format=total --include="src/*"; python -c "{spoil}"'
-    ran = project.cli("exec", "old", "--", "sh", "-c", script)
-    assert (ran.code, ran.out, "changed the built project" in ran.err) == (3, "82\n", True)
+    ran = project.cli("exec", "new", "--", "sh", "-c", script)
+    assert (ran.code, ran.out, "changed the built project" in ran.err) == (3, "73\n", True)
