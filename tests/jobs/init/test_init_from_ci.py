@@ -76,7 +76,9 @@ def prepare(session, *pins, project=".[test]"):
 def tests(session, torch):
     prepare(session, f"torch=={torch}")
     env = {"APP_MODE": "strict", "WHERE": session.create_tmp()}
-    if torch == "2.7.0":
+    if computed() and torch:
+        session.install("six")
+    if torch == VERSIONS[-2]:
         session.env["LEGACY"] = "1"
     session.run("pytest", *(session.posargs or ["tests/unit"]), env=env)
 
@@ -268,8 +270,14 @@ def test_without_ci_the_tests_are_where_pytest_finds_them(init, files, tests):
 
 def test_a_compiled_project_with_one_stack_gets_another_python_of_its_ci(init):
     setup = 'setup(name="app", ext_modules=[Extension("a", ["a.c"])])'
-    tox = "[tox]\nenvlist = py39, py310, py314\n[testenv]\ncommands = pytest"
-    ran = init({"setup.py": setup, "tox.ini": tox, "tests/test_a.py": TEST})
+    workflow = """\
+    jobs:
+      unit:
+        strategy: { matrix: { python: [3.9, 3.10, 3.14] } }
+        steps: [{ run: uv run tox -e test }]
+    """
+    ci = {"tox.ini": "[testenv:test]\ncommands = pytest", ".github/workflows/t.yml": workflow}
+    ran = init({"setup.py": setup, "tests/test_a.py": TEST} | ci)
     assert ran.result["install"] is True
     assert ran.result["groups"] == {
         "project": {"extras": []},

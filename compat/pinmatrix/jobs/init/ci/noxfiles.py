@@ -128,10 +128,10 @@ class _Reader:
             case ast.FormattedValue():
                 return self.value(node.value, names)
             case ast.Subscript():
-                table, key = self.value(node.value, names), _text(self.value(node.slice, names))
-                if isinstance(table, list) and key.isdecimal() and int(key) < len(table):
+                table, key = self.value(node.value, names), self.value(node.slice, names)
+                if isinstance(table, list) and key in range(-len(table), len(table)):
                     return table[int(key)]
-                return table.get(key, UNKNOWN) if isinstance(table, dict) else UNKNOWN
+                return table.get(_text(key), UNKNOWN) if isinstance(table, dict) else UNKNOWN
             case ast.IfExp():
                 test = self.value(node.test, names)
                 return self.value(node.body if test and _is_known(test) else node.orelse, names)
@@ -148,8 +148,13 @@ class _Reader:
                 return (_text(left) + _text(right))[:_LONGEST]
             case ast.BoolOp():
                 values = [self.value(each, names) for each in node.values]
-                stops_at = isinstance(node.op, ast.Or)
-                return next((each for each in values if bool(each) == stops_at), values[-1])
+                if isinstance(node.op, ast.Or):
+                    return next(filter(None, values), values[-1])
+                if all(values) and not all(map(_is_known, values)):
+                    return UNKNOWN
+                return next((each for each in values if not each), values[-1])
+            case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int(number))):
+                return -number
             case ast.UnaryOp(op=ast.Not()):
                 operand = self.value(node.operand, names)
                 return not operand if _is_known(operand) else UNKNOWN

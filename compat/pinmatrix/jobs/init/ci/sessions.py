@@ -60,6 +60,7 @@ class Session:
     lowest: bool = False
     # It installs a branch or a nightly build, which no version names.
     is_unreleased: bool = False
+    starts_tox_or_nox: bool = False
     env: dict[str, str] = field(default_factory=dict)
     calls: list[PytestCall] = field(default_factory=list)
 
@@ -87,6 +88,8 @@ class Session:
             self._poetry(words[2:])
         elif "install" in words or "uninstall" in words or "add" in words:
             return
+        elif "tox" in names or "nox" in names:
+            self.starts_tox_or_nox = True
         elif program := next((name for name in names if name in ("pytest", "py.test")), None):
             self._pytest(words[names.index(program) + 1 :], folder, env)
         elif names[0] in _TASK_RUNNERS and any(map(_TEST_TASK.fullmatch, words[1:])):

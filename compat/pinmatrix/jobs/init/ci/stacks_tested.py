@@ -38,12 +38,20 @@ def read_sessions(project: Project, unreadable: dict[str, str]) -> list[Session]
     sessions: list[Session] = []
     for name, read in readers.items():
         try:
-            sessions += [each for each in read() if each.calls]
+            sessions += read()
         except PinmatrixError as error:
             unreadable[name] = str(error)
         except RecursionError:
             unreadable[name] = "it is nested too deeply"
-    return sessions
+    # An environment of tox or nox that names no Python gets those of the workflows that start it.
+    pythons = sorted({each.python for each in sessions if each.starts_tox_or_nox} - {""})
+    found = []
+    for each in sessions:
+        if each.calls and pythons and not each.python:
+            found += [replace(each, python=python) for python in pythons]
+        elif each.calls:
+            found.append(each)
+    return found
 
 
 @dataclass
