@@ -67,6 +67,8 @@ def _in_group(
                 break
             else:
                 while_it_runs.close()
+                if event["event"] == "problem" and event["kind"] == "install" and event["log"]:
+                    tell(event["log"].rstrip())  # A command has no log to find it in.
                 _record(event, execution, command[0])
     if execution.error:
         tell(f"error: {name}: {execution.error}")
