@@ -1,6 +1,7 @@
 """Gets kernels fused or compiled, and shows which of them ran."""
 
 import contextlib
+import importlib
 import os
 import shutil
 import sysconfig
@@ -13,6 +14,13 @@ import torch
 
 from pinmatrix_suite.checks.torch.data import Function
 from pinmatrix_suite.plugin import needs_machine
+
+_QUICK_PROBE = """\
+import contextlib, ctypes, os
+with contextlib.suppress(OSError):
+    loaded = [ctypes.CDLL(each) for each in [*{!r}, "__lib_path__"]]
+    os._exit(0)
+"""
 
 
 @contextlib.contextmanager
@@ -41,6 +49,19 @@ def fusing_on_cpu() -> Iterator[None]:
         torch._C._jit_set_te_must_use_llvm_cpu(needs_llvm)
 
 
+def _spare_the_probes_an_import() -> None:
+    """Inductor proves each kind of vector instruction by loading a small library in a new process.
+
+    Some releases import torch in all ten of those, which is a third of a whole leg's time. The
+    library needs only libtorch, so that is tried first. Where it fails, their own probe decides.
+    """
+    with contextlib.suppress(ImportError, AttributeError):
+        probe = importlib.import_module("torch._inductor.cpu_vec_isa").VecISA
+        if probe._avx_py_load.lstrip().startswith("import torch\n"):
+            libraries = [str(Path(torch.__file__).with_name("lib") / "libtorch_cpu.so")]
+            probe._avx_py_load = _QUICK_PROBE.format(libraries) + probe._avx_py_load
+
+
 def inductor(function: Function, device: str) -> Any:
     """torch.compile with its default back end, or a skip where this machine cannot build for it."""
     variable, usual = ("CXX", ["g++"]) if device == "cpu" else ("CC", ["gcc", "clang"])
@@ -49,5 +70,7 @@ def inductor(function: Function, device: str) -> Any:
     needs_machine("Python's C headers", Path(sysconfig.get_path("include"), "Python.h").exists())
     # Inductor imports it, though some releases require it only from Python 3.12 on.
     pytest.importorskip("setuptools", reason="needs setuptools")
+    if device == "cpu":
+        _spare_the_probes_an_import()
     # The graph cache would hand over code for the vector instructions of some earlier run.
     return torch.compile(function, fullgraph=True, options={"fx_graph_cache": False})
