@@ -45,9 +45,11 @@ def needs_machine(what: str, present: object) -> None:
 def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
     # This is the first hook of all, early enough to watch the first conftest being imported.
     if path := os.environ.get(ROUND_VARIABLE):
+        from pinmatrix_suite.plugin.garbage import SeldomCollected
         from pinmatrix_suite.plugin.observer import Observer
 
-        pluginmanager.register(Observer(Path(path)), "pinmatrix-observer")
+        pluginmanager.register(observer := Observer(Path(path)), "pinmatrix-observer")
+        pluginmanager.register(SeldomCollected(to_the_end=observer.round.origin == "suite"))
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -40,7 +40,8 @@ class Launcher:
             raise ValueError(f"{count} ranks need a GPU each: mark the test `cuda(gpus={count})`")
         backend = "nccl" if need else "gloo"
         modules = pickling.rewritten_modules()
-        heard = self._ask(Call(self.new_folder(), count, backend, modules, _pack(function, args)))
+        payload = _pack(function, args)
+        heard = self._ask(Call(self.new_folder(), count, backend, modules, payload, _preload()))
         cause, *others = reports.by_blame(heard)
         if cause.ending is Ending.RETURNED:
             return [pickle.loads(report.result) for report in (cause, *others)]
@@ -76,6 +77,15 @@ class Launcher:
             self.close()
             raise
         return heard
+
+
+def _preload() -> tuple[str, ...]:
+    """DDP, FSDP and the optimisers all import Dynamo, which takes as long as torch itself.
+
+    With a GPU in sight, that import might start CUDA, which does not survive a fork.
+    """
+    is_safe = os.environ.get("CUDA_VISIBLE_DEVICES") == ""
+    return ("torch._dynamo",) if is_safe and "torch._dynamo" in sys.modules else ()
 
 
 def _pack(function: Callable[..., Any], args: tuple[Any, ...]) -> bytes:

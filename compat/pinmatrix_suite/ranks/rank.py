@@ -30,6 +30,8 @@ class Call:
     backend: str
     modules: dict[str, str]
     payload: bytes
+    # Modules that the server imports before it forks, so that not every rank has to.
+    preload: tuple[str, ...] = ()
 
     def stack_file(self, rank: int) -> Path:
         return self.folder / f"{rank}.stack"

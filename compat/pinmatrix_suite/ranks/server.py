@@ -39,19 +39,26 @@ def serve(launcher: Connection) -> None:
     processes.signal_on_parent_death(0)  # None: this process has to tidy up after pytest.
     processes.adopt_orphans()
     signal.signal(signal.SIGTERM, lambda *_: _tidy_and_exit())
-    # Each rank will meet an error of this import again, and report it.
-    with without_garbage_collection(), contextlib.suppress(Exception):
-        importlib.import_module("torch.distributed")
+    _import("torch.distributed")
     try:
         while True:
             if listen(0.5):
-                heard = _run_ranks(launcher.recv(), listen)
+                call = launcher.recv()
+                _import(*call.preload)
+                heard = _run_ranks(call, listen)
                 processes.kill_descendants()
                 launcher.send(heard)
     except (EOFError, ConnectionError):
         _tidy_and_exit()
     finally:
         processes.kill_descendants()
+
+
+def _import(*modules: str) -> None:
+    """Each rank will meet an error of these imports again, and report it."""
+    with without_garbage_collection(), contextlib.suppress(Exception):
+        for module in modules:
+            importlib.import_module(module)
 
 
 def _tidy_and_exit() -> NoReturn:
