@@ -132,5 +132,6 @@ class Fleet:
             return _MOST_JOBS // 2  # For each kind of hardware.
         if hardware == "cuda":
             return 1
-        cores = self.cores_of(host, 1)
-        return cores if isinstance(host, LocalHost) else min(cores, _MOST_JOBS)
+        # Three legs on two cores end sooner together than with one left to run alone.
+        legs = 2 * self.cores_of(host, 1) - 1
+        return legs if isinstance(host, LocalHost) else min(legs, _MOST_JOBS)

@@ -80,6 +80,7 @@ class Context:
         host = self.cpu_host()
         return [tasks.interpreter(os.fspath(python), self.project.root, host, self.folder)]
 
+    @cached_property
     def planner(self) -> Planner:
         from pinmatrix.jobs.parity.cases import extra_checks
         from pinmatrix.legs.plan import Planner
@@ -92,7 +93,7 @@ class Context:
 
         fleet = self.fleet  # A fault in the hosts file leaves no folder behind.
         logs = result_files.new_log_folder(self.project)
-        return Scheduler(self.planner(), fleet, logs, self.listener, workers)
+        return Scheduler(self.planner, fleet, logs, self.listener, workers)
 
     def expectations(self, targets: Iterable[Target] = ()) -> Expectations:
         """What the project expects of all groups. For `targets`, about to run, refuses typos."""
@@ -102,10 +103,10 @@ class Context:
         known = {target.name: target for target in targets}
         names = self.project.settings.groups
         others = [self._outline(name) for name in names if name not in known]
-        cells = self.planner().cells([*others, *known.values()])
+        cells = self.planner.cells([*others, *known.values()])
         accepted = {name: verdict_files.read(self.project, name) for name in names}
         if known:
-            self.planner().check_patterns(cells, known)
+            self.planner.check_patterns(cells, known)
         return Expectations(self.project, accepted, cells)
 
     def _outline(self, name: str) -> Target:

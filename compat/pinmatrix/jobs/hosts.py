@@ -26,7 +26,7 @@ def hosts(context: Context) -> HostsResult:
             targets += context.targets([name])
         except PinmatrixError as error:
             result.left_out.append(str(error))
-    legs = context.planner().legs(targets)
+    legs = context.planner.legs(targets)
 
     def look(host: Host, machine: Machine) -> HostEntry:
         return _entry(host, _with_cards(host, machine, fleet.root), legs)

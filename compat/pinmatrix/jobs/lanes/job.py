@@ -88,7 +88,7 @@ def _write(project: Project, wanted: dict[Path, str], result: LanesResult) -> No
 
 
 def _listing(context: Context, settings: LaneSettings) -> LanesResult:
-    project, planner = context.project, context.planner()
+    project, planner = context.project, context.planner
     also_cuda = project.group_names(settings.cuda_groups) if settings.cuda_groups else []
     lanes = []
     for target in context.targets():

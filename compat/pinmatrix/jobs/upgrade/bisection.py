@@ -37,7 +37,7 @@ def bisect(
     target = Target.locked(lock)
     context.expectations([target])  # For a typo in the feature.
     if not selection.hardware:
-        legs = context.planner().legs([target])
+        legs = context.planner.legs([target])
         selection = replace(selection, hardware=legs[0].job.hardware if legs else "cpu")
     versions = _versions(context.project, lock, package, span)
     commit, dirty = commit_of(context.project.root)
