@@ -1,4 +1,4 @@
-"""Follows the tutorial and the tox how-to, with pinmatrix installed outside the checkout."""
+"""Follows the tutorial and the how-to pages, with pinmatrix installed outside the checkout."""
 
 import os
 import re
@@ -92,3 +92,8 @@ def test_a_first_matrix_and_then_tox_from_a_git_address(newcomer, source):
     follow(newcomer, steps[: first_run + 1])
     shell(newcomer, "uv tool install tox --with tox-uv")
     follow(newcomer, blocks("tox.md"))
+
+
+def test_moving_over_from_a_noxfile_and_from_a_tox_ini(newcomer, source):
+    shell(newcomer, f"git init -q && uv tool install {source} --with-executables-from nox")
+    follow(newcomer, blocks("migrate.md"))
