@@ -32,6 +32,7 @@ class Contents:
         return isinstance(module, str) and module.partition(".")[0] in self.roots
 
     def try_import(self, name: str) -> None:
+        search = list(sys.path)
         with warnings.catch_warnings():
             warnings.simplefilter("always")
             warnings.showwarning = self._note_warning  # type: ignore[assignment]
@@ -40,6 +41,8 @@ class Contents:
             except BaseException as error:
                 said = scrubbed(str(error).strip().partition("\n")[0])
                 self.unread[name] = f"its import raised {type(error).__name__}: {said}"
+        # A module that was never meant to be imported may take the other packages out of reach.
+        sys.path += [each for each in search if each not in sys.path]
 
     def _note_warning(self, message: Warning | str, category: type[Warning], *_: object) -> None:
         frame = sys._getframe(1)
