@@ -73,7 +73,7 @@ def _run(
 
     with scratch_folder() as scratch:
         supervisor = Supervisor(job, Path(scratch), hear)
-        expected = list(cpu.elsewhere.values()), supervisor.listed(job.tests).named
+        expected = list(cpu.elsewhere.values()), supervisor.uncollected.listed(job.tests).named
         if hardware == "cuda" and not any(c.need for each in expected for c in each):
             return None
         if hardware == "cuda" and not supervisor.machine.gpus:

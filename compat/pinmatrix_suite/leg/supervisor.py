@@ -5,7 +5,6 @@ runs what is left, including whatever other workers were in the middle of.
 """
 
 import tempfile
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,10 +13,10 @@ from pinmatrix_suite.agent import attached
 from pinmatrix_suite.hardware import gpus
 from pinmatrix_suite.leg import coverage_data, invocation
 from pinmatrix_suite.leg.rounds import STARTUP, Round, fits_any_one
+from pinmatrix_suite.leg.uncollected import Uncollected
 from pinmatrix_suite.leg.watchdog import LINGERED, Fault, Watchdog
 from pinmatrix_suite.libraries import diagnosis, fingerprint, remembered
 from pinmatrix_suite.protocol import catalogue, events
-from pinmatrix_suite.protocol.cells import is_feature
 from pinmatrix_suite.protocol.events import Check, Emit, Gpu, Origin, Outcome, Problem, event_of
 from pinmatrix_suite.protocol.job import Job
 from pinmatrix_suite.protocol.node_ids import is_within, matches
@@ -35,7 +34,7 @@ class Supervisor:
         packages = fingerprint.packages()
         listed = catalogue.built_in(packages, job)
         self.built_in = catalogue.Catalogue(tuple(listed)).select(job).checks
-        self.discovery = catalogue.Discovery()
+        self.uncollected = Uncollected(job, self.built_in, self.tally, self.emit)
         self.libraries = catalogue.libraries(packages)
         self.settled: dict[Origin, set[str]] = {"suite": set(), "project": set()}
         self.origin: Origin = "suite"
@@ -56,7 +55,7 @@ class Supervisor:
         if self.job.hardware == "cuda" and not self.machine.gpus:
             self.emit(event_of(Problem("cuda", self.machine.why_none)))
             return
-        files = {check.path for check in self.built_in if self._is_mine(check)}
+        files = {check.path for check in self.built_in if check.hardware == self.job.hardware}
         self._choose_libraries(files)
         if files or self.job.extras:
             self._run_all("suite", sorted(files | self.job.extras.keys()))
@@ -64,21 +63,9 @@ class Supervisor:
             self._load_libraries()
         cuda_failed = any(problem.kind == "cuda" for problem in self.tally.problems)
         cuda_started = self.tally.environment.get("cuda_started") and not cuda_failed
-        if (
-            self.job.tests
-            and not self._stopped_early()
-            and (self.job.hardware == "cpu" or cuda_started)
-        ):
+        if self.job.tests and not self.has_quit and (self.job.hardware == "cpu" or cuda_started):
             self._run_all("project", self.job.tests)
             coverage_data.send(self.scratch, self.root, self.forward)
-
-    def listed(self, paths: list[str]) -> catalogue.Catalogue:
-        """The wanted checks in the source: the built-in ones, and the project's under `paths`."""
-        own = catalogue.of_project(self.root, paths, self.job.markers, self.discovery)
-        return catalogue.Catalogue((*self.built_in, *own)).select(self.job)
-
-    def _is_mine(self, check: Check) -> bool:
-        return check.hardware == self.job.hardware
 
     def _choose_libraries(self, files: set[str]) -> None:
         """Those whose checks were asked for; with a project's tests, all that the group has."""
@@ -245,8 +232,9 @@ class Supervisor:
             self.emit({"event": kind, **events.payload(event)})
         elif kind == "collected":
             self.collected = True
-            self.discovery = catalogue.Discovery(**event["discovery"])
-            self._account_for_source(event["paths"], set(event["tests"]))
+            self.uncollected.discovery = catalogue.Discovery(**event["discovery"])
+            if self.origin == "project" and not self.job.narrowing:
+                self.uncollected.account_for(event["paths"], set(event["tests"]))
         elif kind == "options":
             self.most_failures = event["maxfail"]
         elif kind == "quit":
@@ -257,19 +245,6 @@ class Supervisor:
             self._drop_library(event["library"], Problem(**event["problem"]))
         elif kind == "busy" and event["step"] == "load":
             self.emit({"event": "stage", "text": f"loading {event['name']}"})
-
-    def _account_for_source(self, paths: list[str], collected: set[str]) -> None:
-        """Gives an outcome to what a project's source lists, and pytest passed over in silence."""
-        if self.origin == "suite" or self.job.narrowing:
-            return
-        files = {test.partition("::")[0] for test in collected}
-        reason = "not collected: a conftest or the project's pytest settings leave it out"
-        for check in self.listed(paths).checks:
-            test = check.node_id.partition("#")[0]
-            # Beside collected tests, an unmarked function that only looks like one is a helper.
-            is_helper = check.path in files and not is_feature(check.cell.replace("*", "_"))
-            if check.origin == "project" and test not in collected and not is_helper:
-                self._conclude(check, Outcome("", "not-run", reason, events.SKIPPED))
 
     def _blame(self, fault: Fault) -> None:
         step, outcome, name = fault.step, fault.outcome, fault.outcome.id
@@ -289,45 +264,14 @@ class Supervisor:
             self._settle(f"checks/{each}", Outcome(each, "not-run", problem.text, events.MISSING))
 
     def _settle(self, path: str, outcome: Outcome) -> None:
-        """Gives one outcome to every check under a path that pytest will never collect."""
+        """Notes a path that pytest will never collect, and must not import again."""
         if path == STARTUP:
             self.startup_failure = outcome
             return
         if path in self.settled[self.origin]:
             return
         self.settled[self.origin].add(path)
-
-        known = (self.tally.checks | self.tally.elsewhere).values()
-        file = path.partition("::")[0]
-        named = [each for each in self.job.tests if is_within(each, path)] or [file]
-        listed = self.listed(named if self.origin == "project" else [])
-        checks = self._inside(known, path) or self._inside(listed.checks, path)
-        # A failure must show on this leg, even if the source names no check for it.
-        name = path if path.endswith(".py") or "::" in path else f"{path}/"
-        stand_in = Check(f"{self.origin}:{name}", name, self.origin, file)
-        unseen = not any(map(self._is_mine, checks)) if outcome.verdict == "broken" else not checks
-        if unseen and outcome.cause != events.MISSING and self.job.hardware == "cpu":
-            checks += [stand_in] if checks or self.job.wants(stand_in) else []
-        for check in checks:
-            self._conclude(check, outcome)
-
-    def _conclude(self, check: Check, outcome: Outcome) -> None:
-        """Gives the outcome to a check that pytest did not collect, unless it has one."""
-        if check.id not in self.tally.outcomes:
-            # In a file that could not be parsed, no check has a name of its own.
-            cell = check.path if check.cell == f"{check.path}*" else check.cell
-            self.emit(event_of(replace(check, cell=cell)))
-            if self._is_mine(check):
-                self.emit(event_of(replace(outcome, id=check.id, collected=False)))
-
-    def _inside(self, checks: Iterable[Check], path: str) -> list[Check]:
-        """`path` is a file, a folder, or the node id of a class."""
-        return [
-            check
-            for check in checks
-            if check.id.startswith(f"{self.origin}:{path}::")
-            or (check.origin == self.origin and Path(check.path).is_relative_to(path))
-        ]
+        self.uncollected.settle(self.origin, path, outcome)
 
     def _give_up(self, fault: Fault | None, watchdog: Watchdog) -> None:
         output = watchdog.output

@@ -129,6 +129,13 @@ def test_it_survives_each_way_in_which_an_import_fails(odd):
     assert (odd.module("odd.g_open").open, odd.module("odd").open) == (True, False)
 
 
+def test_it_survives_a_module_that_empties_the_search_path(tmp_path):
+    modules = {"odd/__init__.py": "", "odd/a.py": "import sys\nsys.path.clear()\n"}
+    modules["odd/b.py"] = "import this_too\nx = 1\n"
+    snapshot = take(tmp_path, modules | {"this_too.py": ""})
+    assert snapshot.find("odd.b.x")
+
+
 def test_it_survives_a_hang(tmp_path):
     modules = {"odd/__init__.py": "", "odd/a.py": "import time\ntime.sleep(600)", "odd/b.py": "x=1"}
     snapshot = take(tmp_path, modules, timeout=3)
