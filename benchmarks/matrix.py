@@ -17,6 +17,7 @@ from timing import Bench
 from pinmatrix.base import config
 from pinmatrix.formats import verdict_files
 from pinmatrix.pins import lockfile
+from pinmatrix_suite.libraries import registry
 from pinmatrix_suite.protocol import catalogue
 
 RELEASE = "55300bc"
@@ -25,7 +26,7 @@ RELEASE = "55300bc"
 CHECK = """\
 import json, os, sys
 from pathlib import Path
-from pinmatrix_suite.libraries import ffmpeg
+from pinmatrix_suite.checks.torchcodec import ffmpeg
 
 group = sys.argv[1]
 os.environ.update(ffmpeg.loader_variables(Path(sys.prefix)))
@@ -64,7 +65,8 @@ def prepare(folder: Path, groups: list[str]) -> None:
     shutil.copytree(catalogue.SUITE_ROOT, suite)
     arguments = {}
     for group in groups:
-        libraries = catalogue.libraries(lockfile.load(project, group).packages)
+        lock = lockfile.load(project, group)
+        libraries = registry.present(lock.packages, lock.group.direct)
         crashes = any(
             "crash" in each.cause for each in verdict_files.read(project, group).cpu.values()
         )
@@ -78,7 +80,7 @@ def prepare(folder: Path, groups: list[str]) -> None:
                 f"-c{suite}/checks/pytest.ini",
             ),
             *["-n1", "--max-worker-restart=99"] * crashes,
-            *(f"{suite}/checks/{library}" for library in libraries),
+            *(f"{suite}/{catalogue.path_of(library)}" for library in libraries),
         ]
     (folder / "arguments.json").write_text(json.dumps(arguments))
     (folder / "check.py").write_text(CHECK)

@@ -11,7 +11,7 @@ from pinmatrix.base import config, files
 from pinmatrix.hosts import bundle, local, tasks
 from pinmatrix.pins import lockfile
 from pinmatrix.pins.records import Target
-from pinmatrix_suite.libraries import ffmpeg
+from pinmatrix_suite.checks.torchcodec import ffmpeg
 from support import REPO, Sandbox, build_wheel
 
 PYPROJECT = """\

@@ -57,6 +57,9 @@ class ProjectSettings(Settings, frozen=True):
     install: bool = False
     env: dict[str, Any] = {}
     require: tuple[str, ...] = ()
+    check_packages: tuple[str, ...] = ()
+    # Pins that are not proven to load, such as one whose import needs a display.
+    need_not_load: tuple[str, ...] = ()
     new_checks: Literal["inform", "fail"] = "inform"
     groups: dict[str, GroupSettings] = {}
     markers: dict[str, MarkerSettings] = {}
@@ -182,6 +185,10 @@ def parse(document: dict[str, Any], root: Path) -> Project:
     groups: dict[str, GroupSettings] = {}
     seen: set[str] = set()
     _check_env(project, "env", settings.env)
+    for name in settings.check_packages:
+        if not all(part.isidentifier() for part in name.split(".")):
+            message = f"{project.place('check-packages')}: `{name}` is no name of a module"
+            raise PinmatrixError(message, hint="name the package as it is imported: acme_checks")
     for name, group in settings.groups.items():
         _check_env(project, f"groups.{name}.env", group.env)
         _check_reasons(project, f"groups.{name}.known-failures", group.known_failures)

@@ -11,7 +11,7 @@ from pinmatrix.formats.listings import Locked, LockResult, State
 from pinmatrix.pins import groups, lockfile
 from pinmatrix.pins.records import Lock
 from pinmatrix_suite.judge.findings import gravest
-from pinmatrix_suite.protocol import pairs
+from pinmatrix_suite.libraries import registry
 from pinmatrix_suite.protocol.events import Listener
 
 
@@ -57,7 +57,7 @@ def _entry(path: str, found: Lock, state: State) -> Locked:
     warnings = [f"the lock has {each}" for each in lockfile.unmet(found).values()]
     if not (group.pins or group.unnamed):
         warnings.append(f"{group.source} gives it no pins")
-    warnings += pairs.mismatches(found.packages)
+    warnings += registry.advice(found.packages)
     entry = Locked(group.name, path, state, found.digest, found.packages, warnings)
     if not group.python and int(found.python_floor[2:]) > sys.version_info.minor:
         entry.python_floor = found.python_floor

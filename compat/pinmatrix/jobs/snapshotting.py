@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
-from packaging.requirements import Requirement
 
 from pinmatrix.base import files
-from pinmatrix.base.config import Project, normal
+from pinmatrix.base.config import Project
 from pinmatrix.base.errors import PinmatrixError, shown
 from pinmatrix.formats.snapshots import FORMAT, Snapshot
 from pinmatrix.pins.records import Lock, Target
@@ -33,7 +32,7 @@ def take(
     """Builds the lock's environment if need be, and reads the packages that it pins directly."""
     from pinmatrix.hosts import tasks  # Slow to import, and a scan seldom needs it.
 
-    pins = _direct(lock)
+    pins = lock.group.direct
     arguments = {"packages": pins, "timeout": _SECONDS_PER_MODULE}
     task = tasks.Task(Target.locked(lock), "pinmatrix_suite.tasks.snapshot", arguments)
     events = tasks.run(task, root, host, on_event)
@@ -45,7 +44,7 @@ def take(
 def stored(project: Project, lock: Lock) -> Snapshot | None:
     file = path(project, lock.group.name)
     snapshot = read(file) if file.exists() else None
-    is_current = snapshot and (snapshot.lock, snapshot.pins) == (lock.digest, _direct(lock))
+    is_current = snapshot and (snapshot.lock, snapshot.pins) == (lock.digest, lock.group.direct)
     return snapshot if is_current else None
 
 
@@ -78,7 +77,3 @@ def read(file: Path) -> Snapshot:
     except (OSError, EOFError, zlib.error, msgspec.DecodeError) as error:
         hint = "restore it from version control, or run `pinmatrix scan --refresh`"
         raise PinmatrixError(f"{shown(file)} is not an API snapshot: {error}", hint=hint) from None
-
-
-def _direct(lock: Lock) -> tuple[str, ...]:
-    return tuple(sorted({normal(Requirement(pin).name) for pin in lock.group.pins}))

@@ -10,6 +10,7 @@ from pinmatrix.base.config import Project
 from pinmatrix.base.errors import PinmatrixError, nearest
 from pinmatrix.formats.runs import Selection
 from pinmatrix.pins.records import Target
+from pinmatrix_suite.libraries import registry
 from pinmatrix_suite.protocol import catalogue
 from pinmatrix_suite.protocol.catalogue import Catalogue
 from pinmatrix_suite.protocol.events import Check, Hardware
@@ -71,6 +72,7 @@ class Planner:
             markers=self._markers(),
             checkouts=list(target.lock.group.checkouts) if target.lock else [],
             env=target.lock.group.env if target.lock else self.project.settings.env,
+            pins=target.pins(self.project),
         )
         job = self.narrow(target, job)
         # Which of a project's tests a narrowed run has, only pytest can tell.
@@ -93,9 +95,10 @@ class Planner:
     def check_patterns(self, cells: Mapping[str, Catalogue], selected: Iterable[str]) -> None:
         """Refuses a pattern that can match nothing, before any time is spent."""
         for pattern in set(self.project.suite) - {"*"}:
-            shipped = [Catalogue(tuple(catalogue.built_in(catalogue.EVERY_PACKAGE)))]
+            shipped = [Catalogue(tuple(catalogue.built_in(registry.every_package())))]
             _must_match(pattern, shipped, f"{self.project.place('suite')}: `suite`")
-        if self.project.settings.tests or any(map(self.project.tests, cells)):
+        settings = self.project.settings
+        if settings.tests or settings.check_packages or any(map(self.project.tests, cells)):
             return  # A conftest can mark any test with any feature. The judgment checks these.
         chosen = [cells[name] for name in selected]
         for pattern in self.selection.features:
@@ -125,9 +128,9 @@ class Planner:
 
 
 def _asks_pytest(job: Job, first: Hardware) -> bool:
-    """Only pytest can tell for sure what a project's tests hold. The first leg asks it."""
+    """Only pytest can tell for sure what tests and check packages hold. The first leg asks it."""
     has_failed = job.narrowing and job.narrowing.failed
-    return bool(job.tests and (job.hardware == first or has_failed))
+    return bool((job.tests or job.pins.check_packages) and (job.hardware == first or has_failed))
 
 
 def requirements(project: Project) -> list[tuple[str, list[str], str]]:

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
+from pinmatrix_suite.libraries import registry
 from pinmatrix_suite.protocol import catalogue
 from pinmatrix_suite.protocol.node_ids import matches
 
@@ -34,7 +35,7 @@ def of_format_1() -> frozenset[str]:
 @cache
 def _checks_by_cell() -> dict[str, list[tuple[Path, int]]]:
     found: dict[str, list[tuple[Path, int]]] = {}
-    for check in catalogue.built_in(catalogue.EVERY_PACKAGE):
+    for check in catalogue.built_in(registry.every_package()):
         found.setdefault(check.cell, []).append((catalogue.SUITE_ROOT / check.path, check.line))
     return found
 

@@ -1,8 +1,12 @@
 """A group as it was read, its lock, and what a leg runs in."""
 
+import re
 from typing import Any
 
 from msgspec import Struct
+
+from pinmatrix.base.config import Project, normal
+from pinmatrix_suite.protocol.job import Pins
 
 
 class Group(Struct, frozen=True):
@@ -40,6 +44,11 @@ class Group(Struct, frozen=True):
     pins_project: bool = False
 
     @property
+    def direct(self) -> tuple[str, ...]:
+        """The normalised names of its pins."""
+        return tuple(sorted({normal(re.split(r"[^\w.-]", pin)[0]) for pin in self.pins}))
+
+    @property
     def asks_back_end(self) -> bool:
         """Some of its pins are known only to a folder's build back end."""
         return any(each.startswith("./") for each in self.unnamed)
@@ -67,6 +76,18 @@ class Target(Struct, frozen=True):
     def group(self) -> str | None:
         """The group whose settings apply. An existing interpreter has none."""
         return self.name if self.lock else None
+
+    def pins(self, project: Project) -> Pins:
+        """What a task is told about the environment's packages."""
+        group = self.lock.group if self.lock else None
+        roots = [root for each in (group.checkouts if group else ()) for root in each["roots"]]
+        return Pins(
+            names=list(group.direct) if group else None,
+            has_unnamed=bool(group and group.unnamed),
+            need_not_load=list(map(normal, project.settings.need_not_load)),
+            check_packages=list(project.settings.check_packages),
+            sources=list(dict.fromkeys([*roots, ".", "src"])),
+        )
 
     @classmethod
     def locked(cls, lock: Lock) -> "Target":

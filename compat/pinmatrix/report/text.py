@@ -10,6 +10,7 @@ from pinmatrix.base.errors import command
 from pinmatrix.report.document import Style
 from pinmatrix_suite.judge.compare import both_runs, listed
 from pinmatrix_suite.judge.findings import Finding
+from pinmatrix_suite.libraries import registry
 from pinmatrix_suite.protocol.cells import Cell, CheckResult, Leg
 
 Key = TypeVar("Key")
@@ -93,7 +94,7 @@ def fingerprint(leg: Leg) -> str:
 
 def pins(found: dict[str, Any]) -> list[str]:
     packages = found.get("packages", {})
-    return [f"{n} {v}" for n, v in packages.items() if n.startswith(("torch", "onnxruntime"))]
+    return [f"{n} {v}" for n, v in packages.items() if registry.makes_a_stack(n)]
 
 
 def facts(found: dict[str, Any]) -> str:

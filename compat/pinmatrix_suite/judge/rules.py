@@ -194,7 +194,7 @@ def _of_required(leg: Leg, name: str, was: Accepted | None, cell: Cell) -> Findi
 
 
 def _of_new_failure(expected: Expected, name: str, cell: Cell) -> Finding:
-    if cell.origin == "project":
+    if cell.origin == "project" or (cell.origin == "package" and cell.failed_to_import):
         if cell.failed_to_import and name in expected.unimportable:
             return finding("no evidence", f"it cannot be imported on either side: {cell.detail}")
         return _unless_waived(
@@ -234,7 +234,7 @@ def _against_baseline(
     if kind:
         found = finding(kind, compare.described(kind, was, cell), triage="new")
         yield _unless_waived(expected, name, cell, found)
-    elif cell.failed_to_import and cell.origin == "project":
+    elif cell.failed_to_import and cell.origin != "suite":
         yield finding("test failed", cell.detail, triage="new")
     elif cell.verdict == "broken":
         yield finding("accepted", compare.state(cell), triage="accepted")
@@ -261,7 +261,7 @@ def _of_absent(expected: Expected, name: str, uncollected: Mapping[str, Cell]) -
     text = f"was {was.verdict}, and no check has this id now"
     if not expected.is_comparison:
         yield finding("removed", text, triage="new")
-    elif was.origin == "project":
+    elif was.origin != "suite":
         yield finding("no longer runs", text)
     elif was.verdict == "supported" and matches(name, expected.required):
         yield finding("removed", text)
@@ -288,7 +288,7 @@ def _unaccepted(expected: Expected, leg: Leg) -> Iterator[Finding]:
         if is_feature(name) and name not in expected.baseline
         if cell.measured and not cell.failed_to_import
     }
-    due = sum(cell.origin == "suite" and n not in expected.unreviewed for n, cell in bare.items())
+    due = sum(cell.origin != "project" and n not in expected.unreviewed for n, cell in bare.items())
     if expected.how_to_accept and due:
         text = f"{due} of its built-in checks have no accepted verdict"
         yield finding("nothing accepted", text, hint=expected.how_to_accept)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pinmatrix_suite.leg import checkouts
 from pinmatrix_suite.leg.rounds import Round
-from pinmatrix_suite.libraries import ffmpeg
+from pinmatrix_suite.libraries import installed, registry
 from pinmatrix_suite.protocol.catalogue import CHECKS, SUITE_ROOT
 from pinmatrix_suite.protocol.events import Gpu
 from pinmatrix_suite.protocol.job import FOR_PYTHON, NOT_FROM_THE_SHELL
@@ -26,7 +26,7 @@ def of(
     env = {
         name: value for name, value in os.environ.items() if not name.startswith(NOT_FROM_THE_SHELL)
     }
-    env |= ffmpeg.loader_variables(folder)
+    env |= registry.variables(installed.versions(), folder)
     own = dict(round_.job.env) if round_.origin == "project" else {}
     own_search = own.pop("PYTHONPATH", "")
     env |= {name: value for name, value in own.items() if name.startswith(FOR_PYTHON)}
@@ -34,22 +34,23 @@ def of(
     env["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.id for gpu in gpus)
     env["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID"  # The order in which nvidia-smi numbers them.
     env.setdefault("PYTHONHASHSEED", "0")  # Rounds and workers must agree on parametrised ids.
-    env.setdefault("ORT_DISABLE_TELEMETRY", "1")
     search = [env.get("PYTHONPATH", "")]
     if str(SUITE_ROOT.parent) not in search[0].split(os.pathsep):
         search.append(str(SUITE_ROOT.parent))
     env["PYTHONPATH"] = os.pathsep.join(filter(None, search))
     command = [sys.executable, "-m", "pytest", "-p", "pinmatrix_suite.plugin"]
-    if round_.origin == "suite":
+    if round_.origin == "package":  # It may import what the project pins as a folder.
+        checkouts.make_importable(round_.job.checkouts, root, folder, env)
+    if round_.origin != "project":
         cwd = folder
         env["PINMATRIX_ROOT"] = str(root)  # For the checks that are made from settings.
         env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
         env.setdefault("OMP_NUM_THREADS", "1")  # The cores go to legs and workers.
-        command += ["-q", "-c", str(CHECKS / "pytest.ini"), f"--rootdir={SUITE_ROOT}"]
+        command += ["-q", "-c", str(CHECKS / "pytest.ini"), f"--rootdir={round_.root}"]
         command += ["-p", "xdist"] if workers != 1 else []
         arguments = narrowing.suite_arguments
         # With no file, the session only loads the libraries.
-        targets = [str(SUITE_ROOT / path) for path in round_.paths or ["checks/__init__.py"]]
+        targets = [str(Path(round_.root, path)) for path in round_.paths or ["checks/__init__.py"]]
     else:
         cwd = root
         checkouts.make_importable(round_.job.checkouts, root, folder, env, own_search)

@@ -35,6 +35,8 @@ STARTUP = ""
 class Round:
     job: Job
     origin: Origin
+    # pytest's root, from which the paths start.
+    root: str
     folder: str
     paths: list[str]
     libraries: list[str] = field(default_factory=list)

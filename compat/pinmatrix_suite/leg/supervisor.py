@@ -1,4 +1,4 @@
-"""Runs one leg: the built-in checks, then the project's tests, in as many rounds as it takes.
+"""Runs one leg: the libraries' checks, then the project's tests, in as many rounds as it takes.
 
 A crash or a hang ends its round and costs the one check or file that was at fault. The next round
 runs what is left, including whatever other workers were in the middle of.
@@ -7,15 +7,16 @@ runs what is left, including whatever other workers were in the middle of.
 import tempfile
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from pinmatrix_suite.agent import attached
 from pinmatrix_suite.hardware import gpus
 from pinmatrix_suite.leg import coverage_data, invocation
+from pinmatrix_suite.leg.libraries import Libraries
 from pinmatrix_suite.leg.rounds import STARTUP, Round, fits_any_one
 from pinmatrix_suite.leg.uncollected import Uncollected
 from pinmatrix_suite.leg.watchdog import LINGERED, Fault, Watchdog
-from pinmatrix_suite.libraries import diagnosis, fingerprint, remembered
+from pinmatrix_suite.libraries import fingerprint
 from pinmatrix_suite.protocol import catalogue, events
 from pinmatrix_suite.protocol.events import Check, Emit, Gpu, Origin, Outcome, Problem, event_of
 from pinmatrix_suite.protocol.job import Job
@@ -24,6 +25,11 @@ from pinmatrix_suite.protocol.tally import Tally
 from pinmatrix_suite.tasks import serving
 
 _USAGE_ERROR = 4  # pytest's exit status.
+_WHOSE = {
+    "suite": "the built-in checks",
+    "package": "the checks of `check-packages`",
+    "project": "the project's tests",
+}
 
 
 class Supervisor:
@@ -31,12 +37,11 @@ class Supervisor:
         self.job, self.root, self.scratch, self.forward = job, Path.cwd(), scratch, emit
         self.tally = Tally(job.hardware)
         self.machine = gpus.probe() if job.hardware == "cuda" else gpus.Machine()
-        packages = fingerprint.packages()
-        listed = catalogue.built_in(packages, job)
-        self.built_in = catalogue.Catalogue(tuple(listed)).select(job).checks
-        self.uncollected = Uncollected(job, self.built_in, self.tally, self.emit)
-        self.libraries = catalogue.libraries(packages)
-        self.settled: dict[Origin, set[str]] = {"suite": set(), "project": set()}
+        self.libraries = Libraries(job, self.machine, scratch)
+        self.uncollected = Uncollected(job, self.libraries.checks, self.tally, self.emit)
+        # The built-in libraries that a round of their checks loads first.
+        self.to_load: list[str] = []
+        self.settled: dict[Origin, set[str]] = {origin: set() for origin in get_args(Origin)}
         self.origin: Origin = "suite"
         self.collected = False
         self.startup_failure: Outcome | None = None
@@ -55,47 +60,25 @@ class Supervisor:
         if self.job.hardware == "cuda" and not self.machine.gpus:
             self.emit(event_of(Problem("cuda", self.machine.why_none)))
             return
-        files = {check.path for check in self.built_in if check.hardware == self.job.hardware}
-        self._choose_libraries(files)
-        if files or self.job.extras:
+        for origin, path, problem in self.libraries.prove(self.emit):
+            self._settle(path, Outcome(path, "not-run", problem.text, events.MISSING), origin)
+        files = self.libraries.files("suite")
+        self.to_load = self.libraries.to_load(files)
+        if files or self.job.extras or (self.to_load and self.job.hardware == "cuda"):
             self._run_all("suite", sorted(files | self.job.extras.keys()))
-        elif self.libraries:
-            self._load_libraries()
         cuda_failed = any(problem.kind == "cuda" for problem in self.tally.problems)
         cuda_started = self.tally.environment.get("cuda_started") and not cuda_failed
-        if self.job.tests and not self.has_quit and (self.job.hardware == "cpu" or cuda_started):
+        if self.job.hardware == "cuda" and not cuda_started:
+            return
+        if (files := self.libraries.files("package")) and not self.has_quit:
+            self._run_all("package", sorted(files))
+        if self.job.tests and not self.has_quit:
             self._run_all("project", self.job.tests)
             coverage_data.send(self.scratch, self.root, self.forward)
 
-    def _choose_libraries(self, files: set[str]) -> None:
-        """Those whose checks were asked for; with a project's tests, all that the group has."""
-        is_for_project = self.job.tests and not self.job.narrowing
-        if files and not (is_for_project or self.job.extras):
-            used = {Path(file).parts[1] for file in files}
-            used |= {"torch"} if used.intersection(catalogue.NEEDS_TORCH) else set()
-            self.libraries = [library for library in self.libraries if library in used]
-        if self.job.hardware == "cuda":
-            packages = fingerprint.packages()
-            if not any(catalogue.has_cuda_build(each, packages) for each in self.libraries):
-                self.libraries.append(catalogue.DRIVER)
-
-    def _load_libraries(self) -> None:
-        """Proves that they load. On the CPU, once is enough for an environment and a host."""
-        is_on_cpu = self.job.hardware == "cpu"
-        if is_on_cpu and (facts := remembered.recall(self.job.env)) is not None:
-            self.emit({"event": "environment", "facts": facts})
-            return
-        before = set(self.tally.environment)
-        self._run_all("suite", [])
-        if is_on_cpu and not self.tally.problems:
-            facts = {
-                key: self.tally.environment[key] for key in self.tally.environment.keys() - before
-            }
-            remembered.keep(self.job.env, facts)
-
     def _workers(self, paths: list[str]) -> int | None:
         """None leaves it to the project's own settings."""
-        asked = self.job.workers if self.origin == "suite" else self.job.project_workers
+        asked = self.job.workers if self.origin != "project" else self.job.project_workers
         if asked is None:
             return None
         if not (paths and invocation.has_xdist()) or attached.inherited():
@@ -206,7 +189,10 @@ class Supervisor:
     ) -> tuple[Watchdog, Fault | None]:
         folder = tempfile.mkdtemp(dir=self.scratch, prefix="r")
         settled = sorted(self.settled[self.origin])
-        round_ = Round(self.job, self.origin, folder, paths, self.libraries, settled, only, cards)
+        root = str(self.root if self.origin == "project" else self.libraries.root(self.origin))
+        round_ = Round(
+            self.job, self.origin, root, folder, paths, self.to_load, settled, only, cards
+        )
         round_ = replace(round_, failed_fixtures=self.failed_fixtures)
         visible = cards[:1] if shared and count in (1, None) else cards
         watchdog = Watchdog(round_, self._handle)
@@ -255,31 +241,32 @@ class Supervisor:
         elif step == "collect":
             self._settle(name, replace(outcome, detail=f"at import, {outcome.detail}"))
         else:
-            self._drop_library(name, diagnosis.of_crash(name, outcome.detail, outcome.log))
+            self._drop_library(name, self.libraries.crashed(name, outcome))
 
     def _drop_library(self, library: str, problem: Problem) -> None:
         self.emit(event_of(problem))
-        for each in catalogue.with_dependents(library):
-            self.libraries = [kept for kept in self.libraries if kept != each]
-            self._settle(f"checks/{each}", Outcome(each, "not-run", problem.text, events.MISSING))
+        for name, path in self.libraries.drop(library):
+            self.to_load = [kept for kept in self.to_load if kept != name]
+            if path:
+                self._settle(path, Outcome(name, "not-run", problem.text, events.MISSING))
 
-    def _settle(self, path: str, outcome: Outcome) -> None:
+    def _settle(self, path: str, outcome: Outcome, origin: Origin | None = None) -> None:
         """Notes a path that pytest will never collect, and must not import again."""
         if path == STARTUP:
             self.startup_failure = outcome
             return
-        if path in self.settled[self.origin]:
-            return
-        self.settled[self.origin].add(path)
-        self.uncollected.settle(self.origin, path, outcome)
+        origin = origin or self.origin
+        if path not in self.settled[origin]:
+            self.settled[origin].add(path)
+            self.uncollected.settle(origin, path, outcome)
 
     def _give_up(self, fault: Fault | None, watchdog: Watchdog) -> None:
         output = watchdog.output
         lines = [line.strip() for line in output.splitlines() if line.strip()]
         errors = [line for line in lines if "error" in line.lower()]
         said = (errors or lines or [""])[-1]
-        what = "the built-in checks" if self.origin == "suite" else "the project's tests"
-        text = f"pytest did not run {what}: {said[:300] or (fault and fault.outcome.detail)}"
+        said = said[:300] or (fault.outcome.detail if fault else "")
+        text = f"pytest did not run {_WHOSE[self.origin]}: {said}"
         is_misused = self.job.narrowing and watchdog.code == _USAGE_ERROR
         log = fault.outcome.log if fault else output
         self.emit(event_of(Problem("usage" if is_misused else "pytest", text, log=log)))

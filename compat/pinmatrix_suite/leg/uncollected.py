@@ -20,7 +20,7 @@ class Uncollected:
         self.root, self.discovery = Path.cwd(), catalogue.Discovery()
 
     def listed(self, paths: list[str]) -> catalogue.Catalogue:
-        """The wanted checks in the source: the built-in ones, and the project's under `paths`."""
+        """The wanted checks in the source: the libraries', and the project's under `paths`."""
         own = catalogue.of_project(self.root, paths, self.job.markers, self.discovery)
         return catalogue.Catalogue((*self.built_in, *own)).select(self.job)
 

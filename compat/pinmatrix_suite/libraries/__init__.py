@@ -1,1 +1,1 @@
-"""Loads the pinned libraries, records what was loaded, and says why one failed."""
+"""Proves that the pins load, records what was loaded, and says why one failed."""

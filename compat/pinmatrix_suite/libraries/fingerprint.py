@@ -1,29 +1,16 @@
-"""The facts about a leg that need no library loaded. `loading` adds the rest."""
+"""The facts about a leg that need no library loaded. Each library's `load` adds the rest."""
 
 import platform
-import re
-from functools import cache
-from importlib import metadata
 from typing import Any
 
 from pinmatrix_suite.hardware.gpus import Machine
+from pinmatrix_suite.libraries import installed
 from pinmatrix_suite.tasks import serving
-
-
-@cache
-def packages() -> dict[str, str]:
-    found: dict[str, str] = {}
-    for distribution in metadata.distributions():
-        fields = distribution.metadata
-        if fields and "Name" in fields:
-            # The first on the path is the one that is imported.
-            found.setdefault(re.sub(r"[-_.]+", "-", fields["Name"]).lower(), fields["Version"])
-    return dict(sorted(found.items()))
 
 
 def take(machine: Machine) -> dict[str, Any]:
     return {
-        "packages": packages(),
+        "packages": installed.versions(),
         "python": platform.python_version(),
         "platform": f"{platform.system()}-{platform.machine()}".lower(),
         "driver": machine.driver,

@@ -49,7 +49,7 @@ def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
         from pinmatrix_suite.plugin.observer import Observer
 
         pluginmanager.register(observer := Observer(Path(path)), "pinmatrix-observer")
-        pluginmanager.register(SeldomCollected(to_the_end=observer.round.origin == "suite"))
+        pluginmanager.register(SeldomCollected(to_the_end=observer.round.origin != "project"))
 
 
 def pytest_configure(config: pytest.Config) -> None:

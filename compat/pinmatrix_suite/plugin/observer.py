@@ -23,11 +23,11 @@ import pytest
 
 from pinmatrix_suite import excerpts, plugin, wording
 from pinmatrix_suite.leg.rounds import ROUND_VARIABLE, STARTUP, Round, fits_any_one
-from pinmatrix_suite.libraries import fingerprint, loading
+from pinmatrix_suite.libraries import installed, loading, registry
 from pinmatrix_suite.plugin import outcomes, selection, shadowing
 from pinmatrix_suite.plugin.shared_fixtures import FailedBeforeError, SharedFixtures
 from pinmatrix_suite.protocol import events, markers, node_ids
-from pinmatrix_suite.protocol.catalogue import applies
+from pinmatrix_suite.protocol.catalogue import applies, path_of
 from pinmatrix_suite.protocol.events import Check, Event, Outcome, Problem, event_of
 
 EXTRAS = pytest.StashKey[dict[str, Any]]()
@@ -60,7 +60,9 @@ class Observer:
             gpu = self.round.gpus[int(self.worker.removeprefix("gw")) % len(self.round.gpus)]
             os.environ["CUDA_VISIBLE_DEVICES"] = gpu.id
         if self.round.origin == "project" and self.round.job.hardware == "cuda":
-            loading.preload_when_imported()
+            for library in registry.present(installed.versions()):
+                if library.has_cuda(installed.versions()):
+                    library.prepare_cuda()
         self.is_debugging = False
         self.emit({"event": "idle", "worker": self.worker})
 
@@ -131,7 +133,7 @@ class Observer:
             hardware = self.round.job.hardware
             if self.round.origin == "suite":
                 unusable = loading.load(self.round.libraries, hardware, self.busy, self.emit)
-                self.unusable = {f"checks/{library}" for library in unusable}
+                self.unusable = {path_of(e) for e in registry.built_in() if e.name in unusable}
         return (yield)
 
     @pytest.hookimpl(wrapper=True, specname="pytest_make_collect_report")
@@ -184,7 +186,7 @@ class Observer:
             name = events.numbered(name, seen[name])
             checks[item] = item.stash[_CHECK] = self.describe(item, name)
         job = self.round.job
-        if job.narrowing and self.round.origin == "suite":
+        if job.narrowing and self.round.origin != "project":
             items[:] = selection.whole_features(items, checks)
         if job.narrowing:  # What the user left out has no cell.
             checks = {item: checks[item] for item in items}
@@ -195,7 +197,7 @@ class Observer:
         wanted = {
             item: check
             for item, check in checks.items()
-            if job.wants(check) and applies(check, fingerprint.packages())
+            if job.wants(check) and applies(check, installed.versions())
         }
         if self.worker in (None, "gw0"):
             self.declare(config, wanted, set(items))

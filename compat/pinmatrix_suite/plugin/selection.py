@@ -12,7 +12,7 @@ from pinmatrix_suite.protocol.node_ids import common, file_of, is_within
 def targets(given: list[str], round_: Round) -> list[str]:
     """The user's paths, if pytest found any among the arguments, take the place of `tests`."""
     narrowing, ours = round_.job.narrowing, round_.targets
-    if not narrowing or round_.origin == "suite":
+    if not narrowing or round_.origin != "project":
         return given
     asked = list(given)
     for target in filter(asked.__contains__, ours):

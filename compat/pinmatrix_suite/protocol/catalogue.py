@@ -6,7 +6,6 @@ did not run, a library that did not load, a file that crashed at import or was i
 
 import ast
 import os
-import re
 import threading
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -17,6 +16,8 @@ from functools import cache
 from itertools import chain, product
 from pathlib import Path
 
+from pinmatrix_suite.libraries import registry
+from pinmatrix_suite.library import Library
 from pinmatrix_suite.protocol.events import Check, Need, Origin, numbered
 from pinmatrix_suite.protocol.job import Job
 from pinmatrix_suite.protocol.markers import Mapped, Mark, MarkerError, feature_of, need_of
@@ -29,39 +30,6 @@ _COMPUTED = "__computed__"  # Stands for `*` where an id must be well-formed.
 _TWINS = ("on_both_devices", "on_both_providers")  # See checks/marks.py.
 # The filters for warnings belong to the whole process.
 _PARSING = threading.Lock()
-
-# In load order: the later ones import torch.
-LIBRARIES = {
-    "torch": r"torch",
-    "torchvision": r"torchvision",
-    "torchcodec": r"torchcodec",
-    "onnxruntime": r"onnxruntime(-(gpu|openvino|directml|qnn|rocm|migraphx|training|webgpu))?",
-}
-# A group to which every built-in check applies.
-EVERY_PACKAGE = dict.fromkeys([*LIBRARIES, "onnxruntime-gpu"], "")
-# Stands in on a CUDA leg whose group has no library that we know how to start CUDA with.
-DRIVER = "the CUDA driver"
-NEEDS_TORCH = ("torchvision", "torchcodec")
-
-
-def libraries(packages: Iterable[str]) -> list[str]:
-    """The libraries with built-in checks that these distributions provide."""
-    names = list(packages)
-    return [
-        library
-        for library, pattern in LIBRARIES.items()
-        if any(re.fullmatch(pattern, name) for name in names)
-    ]
-
-
-def with_dependents(library: str) -> list[str]:
-    return [library, *NEEDS_TORCH] if library == "torch" else [library]
-
-
-def has_cuda_build(library: str, packages: Mapping[str, str]) -> bool:
-    if library == "onnxruntime":
-        return "onnxruntime-gpu" in packages
-    return not re.search(r"\+(cpu|rocm|xpu)", packages.get("torch", "+cpu"))
 
 
 @dataclass(frozen=True)
@@ -81,7 +49,7 @@ class Catalogue:
         def could_be_wanted(check: Check) -> bool:
             if job.narrowing and not job.narrowing.may_keep(check):
                 return False
-            is_included = check.origin == "project" or could_match(check.cell, job.suite)
+            is_included = check.origin != "suite" or could_match(check.cell, job.suite)
             return is_included and could_match(check.cell, job.features)
 
         return Catalogue(tuple(filter(could_be_wanted, self.checks)))
@@ -91,15 +59,23 @@ def built_in(packages: Mapping[str, str], job: Job | None = None) -> list[Check]
     """Reading them takes a moment, which a `job` that wants none does not pay for."""
     if job and (not job.suite or (job.narrowing and job.narrowing.suite_words == [])):
         return []
-    checks = (check for library in libraries(packages) for check in _of_library(library))
+    libraries = registry.present(packages, job.pins.names if job else None)
+    checks = (check for library in libraries for check in _of_folder(path_of(library)))
     return [check for check in checks if applies(check, packages)]
 
 
 def applies(check: Check, packages: Mapping[str, str]) -> bool:
     """False for a built-in CUDA check of a library that was built without CUDA."""
-    folder, _, rest = check.path.partition("/")
-    is_built_in = check.origin == "suite" and folder == CHECKS.name
-    return not (check.need and is_built_in) or has_cuda_build(rest.partition("/")[0], packages)
+    if check.need and check.origin == "suite":
+        for library in registry.built_in():
+            if check.path.startswith(f"{path_of(library)}/"):
+                return registry.has_cuda_build(library, packages)
+    return True
+
+
+def path_of(library: Library) -> str:
+    """Its folder, as the paths of its checks begin."""
+    return library.folder.removeprefix(f"{SUITE_ROOT.name}.").replace(".", "/")
 
 
 @dataclass(frozen=True)
@@ -142,9 +118,14 @@ def of_project(
 
 
 @cache
-def _of_library(library: str) -> list[Check]:
-    files = Discovery().files(CHECKS / library)
-    return [check for file in files for check in _read(file, SUITE_ROOT, "suite", {})]
+def _of_folder(path: str) -> list[Check]:
+    return of_folder(SUITE_ROOT, path, "suite")
+
+
+def of_folder(root: Path, path: str, origin: Origin) -> list[Check]:
+    """The checks of a library."""
+    files = Discovery().files(root / path)
+    return [check for file in files for check in _read(file, root, origin, {})]
 
 
 def source_of(file: Path) -> bytes:

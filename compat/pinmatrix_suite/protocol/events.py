@@ -19,7 +19,8 @@ from typing import Any, Literal
 
 Verdict = Literal["supported", "unsupported", "broken", "not-run"]
 Hardware = Literal["cpu", "cuda"]
-Origin = Literal["suite", "project"]
+# A check is built in, comes from one of `check-packages`, or is a test of the project.
+Origin = Literal["suite", "package", "project"]
 ProblemKind = Literal["install", "host", "load", "cuda", "pytest", "usage"]
 
 Subtest = tuple[Verdict, str, str, str, str]

@@ -47,6 +47,20 @@ class Checkout:
 
 
 @dataclass(frozen=True)
+class Pins:
+    """What the settings say about the packages of an environment."""
+
+    # The direct pins. An existing interpreter has none, and all that it holds counts as pinned.
+    names: list[str] | None = None
+    # There are more: paths, addresses, or what only the project's build back end can list.
+    has_unnamed: bool = False
+    need_not_load: list[str] = field(default_factory=list)
+    check_packages: list[str] = field(default_factory=list)
+    # The folders, from the project's root, whose modules are imported in place.
+    sources: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class Job:
     hardware: Hardware = "cpu"
     suite: list[str] = field(default_factory=lambda: ["*"])
@@ -65,17 +79,18 @@ class Job:
     # Variables for the project's tests.
     env: dict[str, str] = field(default_factory=dict, repr=False)
     narrowing: Narrowing | None = None
+    pins: Pins = field(default_factory=Pins)
 
     @classmethod
     def of(cls, fields: dict[str, Any]) -> "Job":
         """From what `asdict` made of one."""
         narrowing = fields["narrowing"] and Narrowing(**fields["narrowing"])
-        return replace(cls(**fields), narrowing=narrowing)
+        return replace(cls(**fields), narrowing=narrowing, pins=Pins(**fields["pins"]))
 
     def wants(self, check: Check) -> bool:
         """Whether the check was asked for, on either hardware."""
         if self.narrowing and not self.narrowing.keeps(check):
             return False
-        configured = check.origin == "project" or check.path in self.extras
+        configured = check.origin != "suite" or check.path in self.extras
         is_included = configured or matches(check.cell, self.suite)
         return is_included and matches(check.cell, self.features)

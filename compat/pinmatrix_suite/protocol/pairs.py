@@ -1,65 +1,63 @@
-"""Releases that resolve and install together, and then do not work. The verdicts never use this.
+"""A table of the releases of two packages that go together.
 
-torchcodec declares no dependency on torch; its README has the table below. torchvision declares
-one, which an override or `--no-deps` can defeat.
+It advises before an install, and words a diagnosis. No verdict rests on it.
 """
 
 import re
 from collections.abc import Mapping
-
-from pinmatrix_suite.protocol.catalogue import LIBRARIES
-
-# The minor release of 0.x, to the minor release of torch 2.x that it is built for.
-_BUILT_FOR = {
-    "torchcodec": {1: 5, 2: 6, 3: 7, 4: 7, 5: 7, 6: 8, 7: 8, 8: 9, 9: 9, 10: 10, 11: 11},
-    "torchvision": {minor + 15: minor for minor in range(14)},
-}
-# Later releases use torch's stable interface, and work with this torch and all after it.
-_STABLE_FROM = {"torchcodec": (2, 11), "torchvision": (2, 14)}
+from dataclasses import dataclass
 
 
-def release(version: str) -> tuple[int, int] | None:
-    found = re.match(r"(\d+)\.(\d+)", version)
-    return (int(found[1]), int(found[2])) if found else None
+def release(version: str) -> tuple[int, ...]:
+    """The leading numbers: (2, 10, 0) for 2.10.0+cu128."""
+    found = re.match(r"\d+(\.\d+)*", version)
+    return tuple(map(int, found[0].split("."))) if found else ()
 
 
-def mismatch(companion: str, packages: Mapping[str, str]) -> str | None:
-    """Why this torchcodec or torchvision does not go with this torch, if that is known."""
-    if companion not in packages:
-        return None
-    named = f"{companion} {packages[companion]}"
-    if "torch" not in packages:
-        return f"{named} needs torch, and there is none"
-    own, torch = release(packages[companion]), release(packages["torch"])
-    table = _BUILT_FOR[companion]
-    if own is None or torch is None or own < (0, min(table)):
-        return None
-    if own > (0, max(table)):
-        major, minor = _STABLE_FROM[companion]
-        fits, wanted = torch >= (major, minor), f"{major}.{minor} or later"
-    else:
-        minor = table[own[1]]
-        fits, wanted = torch == (2, minor), f"2.{minor}"
-    return None if fits else f"{named} is built for torch {wanted}, not torch {packages['torch']}"
+def _covers(series: str, version: str) -> bool:
+    wanted, numbers = release(series), release(version)
+    if series.endswith("+"):
+        return numbers >= wanted
+    return (*numbers, 0, 0)[: len(wanted)] == wanted
 
 
-def pin_for(companion: str, torch_version: str) -> str | None:
-    """A requirement for the releases of a companion that go with this torch."""
-    torch, table = release(torch_version), _BUILT_FOR[companion]
-    if torch and torch >= _STABLE_FROM[companion]:
-        return f"{companion}>=0.{max(table) + 1}"
-    minors = [minor for minor, built_for in table.items() if (2, built_for) == torch]
-    return f"{companion}==0.{max(minors)}.*" if minors else None
+def _requirement(package: str, series: str) -> str:
+    return f"{package}>={series[:-1]}" if series.endswith("+") else f"{package}=={series}.*"
 
 
-def rival_runtimes(packages: Mapping[str, str]) -> str | None:
-    """Why several builds of ONNX Runtime do not go together, if there are several."""
-    rivals = [name for name in packages if re.fullmatch(LIBRARIES["onnxruntime"], name)]
-    if len(rivals) < 2:
-        return None
-    return f"{' and '.join(rivals)} install the same files, and the later overwrites the earlier"
+@dataclass(frozen=True)
+class Pairs:
+    """`built_for` maps a series of the package to one of the partner, oldest first.
 
+    A series is `0.10` or `0.11.0`, or `0.12+` for that and all later. The first that matches holds.
+    """
 
-def mismatches(packages: Mapping[str, str]) -> list[str]:
-    found = [mismatch(companion, packages) for companion in _BUILT_FOR]
-    return list(filter(None, [*found, rival_runtimes(packages)]))
+    package: str
+    partner: str
+    built_for: Mapping[str, str]
+
+    def mismatch(self, packages: Mapping[str, str]) -> str | None:
+        """Why the two releases among these packages do not go together, if that is known."""
+        if self.package not in packages:
+            return None
+        named = f"{self.package} {packages[self.package]}"
+        if self.partner not in packages:
+            return f"{named} needs {self.partner}, and there is none"
+        series, found = self._series_for(packages[self.package]), packages[self.partner]
+        if not series or _covers(series, found):
+            return None
+        wanted = series.replace("+", " or later")
+        return f"{named} is built for {self.partner} {wanted}, not {self.partner} {found}"
+
+    def package_for(self, partner_version: str) -> str | None:
+        """A requirement for the newest releases of the package that go with this partner."""
+        fit = [own for own, series in self.built_for.items() if _covers(series, partner_version)]
+        return _requirement(self.package, fit[-1]) if fit else None
+
+    def partner_for(self, version: str) -> str | None:
+        """A requirement for the releases of the partner that this one is built for."""
+        series = self._series_for(version)
+        return _requirement(self.partner, series) if series else None
+
+    def _series_for(self, version: str) -> str:
+        return next((to for own, to in self.built_for.items() if _covers(own, version)), "")

@@ -1,11 +1,19 @@
 """Adds a leg's events up to its cells. A check with no outcome is `not-run`."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, get_args
 
 from pinmatrix_suite.protocol import events
 from pinmatrix_suite.protocol.cells import Cell, CheckResult, Leg, is_feature
-from pinmatrix_suite.protocol.events import Check, Event, Hardware, Outcome, Problem, payload
+from pinmatrix_suite.protocol.events import (
+    Check,
+    Event,
+    Hardware,
+    Origin,
+    Outcome,
+    Problem,
+    payload,
+)
 
 # A feature is supported only if every one of its checks ran and passed.
 _WORST_FIRST = ("broken", "unsupported", "not-run", "supported")
@@ -92,7 +100,7 @@ def _fold(results: list[tuple[Check, Outcome]]) -> Cell:
         cause="; ".join(sorted({outcome.cause for outcome in deciding})),
         tolerance=min((outcome.tolerance for outcome in recorded), default=0.0),
         title=min((each for each, _ in results), key=lambda c: (c.path, c.line)).title,
-        origin="project" if any(each.origin == "project" for each, _ in results) else "suite",
+        origin=max((each.origin for each, _ in results), key=get_args(Origin).index),
         source=f"{check.path}:{check.line}",
         log=worst.log,
         excerpt=worst.excerpt,

@@ -14,7 +14,7 @@ from typing import Any
 
 from pinmatrix_suite.agent import attached
 from pinmatrix_suite.leg import checkouts
-from pinmatrix_suite.libraries import ffmpeg
+from pinmatrix_suite.libraries import installed, registry
 from pinmatrix_suite.protocol.events import Emit
 from pinmatrix_suite.tasks import serving
 
@@ -56,7 +56,7 @@ def run(request: dict[str, Any], scratch: Path, emit: Emit) -> None:
 
 def _variables(request: dict[str, Any], scratch: Path) -> dict[str, str]:
     root, own = Path.cwd(), dict(request["env"])
-    env = os.environ | ffmpeg.loader_variables(scratch)
+    env = os.environ | registry.variables(installed.versions(), scratch)
     del env[attached.VARIABLE]
     # The tests find the root too, since they run under `python -m pytest`.
     own_search = os.pathsep.join([".", own.pop("PYTHONPATH", "")])

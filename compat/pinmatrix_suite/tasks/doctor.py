@@ -1,40 +1,55 @@
-"""The task that loads each library and says what is wrong. It needs no pytest."""
+"""The task that loads each pin and says what is wrong. It needs no pytest."""
 
-import os
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pinmatrix_suite import isolation
 from pinmatrix_suite.hardware import gpus
-from pinmatrix_suite.libraries import diagnosis, ffmpeg, fingerprint, loading
-from pinmatrix_suite.protocol import catalogue
-from pinmatrix_suite.protocol.events import Emit, Hardware
+from pinmatrix_suite.libraries import check_packages, fingerprint, installed, proof, registry
+from pinmatrix_suite.libraries.examination import Examination
+from pinmatrix_suite.protocol.events import Emit
+from pinmatrix_suite.protocol.job import Pins
 from pinmatrix_suite.tasks import serving
 
 
 def examine(request: dict[str, Any], scratch: Path, emit: Emit) -> None:
-    machine = gpus.probe()
-    facts = fingerprint.take(machine) | {"system_ffmpeg": diagnosis.ffmpeg_releases()}
-    emit({"event": "environment", "facts": facts | {"no_gpu": machine.why_none}})
-    pending = catalogue.libraries(fingerprint.packages())
-    env = os.environ | ffmpeg.loader_variables(scratch)
-    hardware: Hardware = "cuda" if machine.gpus else "cpu"
-    os.chdir(scratch)  # For what an import writes.
-    while pending:
-        work = partial(loading.load_in_child, pending, hardware)
-        with isolation.spawn(work, env, capture=True) as child:
-            try:
-                for event in child.messages(request["timeout"]):
-                    emit(event)
-                return
-            except isolation.Died as death:
-                culprit = child.step or pending[0]
-                how = str(death) if isinstance(death, isolation.Hung) else f"the process {death}"
-                problem = diagnosis.of_crash(culprit, how, child.tail())
-        emit({"event": "unusable", "library": culprit, "problem": vars(problem)})
-        lost = catalogue.with_dependents(culprit)
-        pending = [each for each in pending[pending.index(culprit) :] if each not in lost]
+    pins, machine = Pins(**request["pins"]), gpus.probe()
+    packages, broken = check_packages.find(pins, Path.cwd())
+    own = check_packages.libraries(packages)
+    libraries = [*registry.present(installed.versions(), pins.names), *own]
+    facts = fingerprint.take(machine) | {"no_gpu": machine.why_none}
+    for library in registry.built_in():
+        facts |= library.survey()
+    names = proof.direct(pins) if pins.names is not None else _asked_for()
+    examination = Examination.of(pins, own, scratch, has_gpu=bool(machine.gpus))
+    examination = replace(examination, starts_cuda=examination.has_gpu)
+    found = proof.Prover(examination, request["timeout"]).prove(
+        proof.subjects(names, libraries, pins)
+    )
+    facts |= found.facts
+    warnings = [each for library in libraries for each in library.warnings(facts)]
+    warnings += [f"{name} is not proven to load: `need-not-load`" for name in pins.need_not_load]
+    problems = [*found.problems.items(), *(("check-packages", each) for each in broken)]
+    emit(
+        {
+            "event": "examined",
+            "environment": facts,
+            "loaded": found.loaded,
+            "problems": [{"library": name, **vars(problem)} for name, problem in problems],
+            "warnings": list(dict.fromkeys(found.warnings + warnings)),
+        }
+    )
+
+
+def _asked_for() -> list[str]:
+    """An existing interpreter has no pins. uv marks all as requested, so only pip's marks count."""
+    names = installed.unrequired(by_extras=False)
+    for name, package in installed.everything().items():
+        is_by_pip = (package.about.read_text("INSTALLER") or "").strip() == "pip"
+        if is_by_pip and package.about.read_text("REQUESTED") is not None:
+            names.append(name)
+    # Importing pip before setuptools breaks the latter, and neither is a project's pin.
+    return sorted(set(names) - {"pip", "setuptools", "wheel"})
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from pinmatrix.pins.flatten import spelt_out
 from pinmatrix.pins.records import Group
 from pinmatrix.pins.requirements import requirement
 from pinmatrix.pins.tree import Tree, syntax
-from pinmatrix_suite.protocol.catalogue import LIBRARIES
+from pinmatrix_suite.libraries import registry
 
 Key = Literal["dependency-groups", "extras", "requirements", "homeless"]
 
@@ -35,7 +35,8 @@ TOOL = re.compile(
     r"pip|wheel|uv|poetry(-.*)?|pdm|hatch|[tn]ox(-.*)?|build|twine|cython|codecov|coveralls|bandit"
     r"|black|ruff|isort|flake8(-.*)?|pylint|mypy|pyright|types-.*|pre-commit|codespell"
 )
-_LIBRARY = re.compile("|".join([*LIBRARIES.values(), "jax", "tensorflow(-cpu)?"]))
+# Stacks that have no folder of checks.
+_OTHER_LIBRARIES = ("jax", "tensorflow", "tensorflow-cpu")
 _TOOLING = re.compile(
     r"(dev(el(op(ment)?)?)?|docs?|lint(ing)?|test(s|ing)?|typ(es|ing)|build|release|style|quality|-)+"
 )
@@ -126,7 +127,7 @@ def _conflict(first: Requirement, second: Requirement) -> bool:
 
 
 def is_library(name: str) -> bool:
-    return bool(_LIBRARY.fullmatch(name))
+    return registry.makes_a_stack(name) or name in _OTHER_LIBRARIES
 
 
 def label(key: Key, entry: str) -> str:

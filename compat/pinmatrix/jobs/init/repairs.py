@@ -85,7 +85,7 @@ def without_host(
     """
     indexes = {each["name"] for each in group.indexes if _is_at(each["url"], host)}
     bound = {n for n, ways in group.sources.items() if any(w["index"] in indexes for w in ways)}
-    moved = set(filter(_is_public, bound))
+    moved = set(filter(is_library, bound))
     changes_builds = bool(moved) or any(_lists_builds(part, host) for part in candidate.stack)
     gone = _only_at(host, group, sources) | (bound - moved)
     if changes_builds:
@@ -120,7 +120,7 @@ def _only_at(host: str, group: Group, sources: Sources) -> set[str]:
 
 def _is_for_one_build(pin: Requirement) -> bool:
     """A CUDA library or an extension that was chosen for one build of torch."""
-    is_local = _LOCAL_LABEL.search(str(pin.specifier)) and not _is_public(pin.name)
+    is_local = _LOCAL_LABEL.search(str(pin.specifier)) and not is_library(pin.name)
     return bool(is_local) or pin.name.startswith("nvidia-")
 
 
@@ -143,10 +143,6 @@ def with_numpy_1(candidate: Candidate, lock: Lock) -> Candidate | None:
 
 def _names(pins: list[Requirement]) -> set[str]:
     return {pin.name for pin in pins}
-
-
-def _is_public(name: str) -> bool:
-    return is_library(name) or name == "torchaudio"
 
 
 def _is_at(url: str, host: str) -> bool:

@@ -7,7 +7,7 @@ from packaging.requirements import Requirement
 
 from pinmatrix.jobs.init.pin_sources import PinSource, exact
 from pinmatrix.pins.tool_uv import Choice
-from pinmatrix_suite.protocol.catalogue import NEEDS_TORCH
+from pinmatrix_suite.libraries import registry
 
 # These may pin torch for a type checker or for Sphinx. The tests never run on that pin.
 _FOR_NO_TEST = re.compile(r"docs?|lint(ing)?|typ(es|ing)|mypy")
@@ -82,7 +82,8 @@ class Stacks:
                 self.chosen[each] = f"has {listed_pins(each.libraries)}"
                 adds[each] = new
         # Beside the project's own torch, one optional runtime is a feature. Two are a choice.
-        optional = [each for each, new in adds.items() if new.difference(NEEDS_TORCH)]
+        companions = [library.name for library in registry.built_in() if library.needs]
+        optional = [each for each, new in adds.items() if new.difference(companions)]
         if have and len(optional) == 1:
             del self.chosen[optional[0]]
         if self.chosen:

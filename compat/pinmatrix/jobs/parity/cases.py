@@ -17,7 +17,7 @@ from pinmatrix.jobs.parity import parity_settings
 from pinmatrix.jobs.parity.parity_settings import Model, Parity, Provider, by_type, short
 from pinmatrix.legs.plan import Extra
 from pinmatrix.pins.records import Target
-from pinmatrix_suite.protocol import catalogue
+from pinmatrix_suite.libraries import registry
 from pinmatrix_suite.protocol.events import Check, Hardware, Need
 
 _ON_CUDA = ("cuda", "tensorrt", "nvtensorrtrtx")
@@ -78,7 +78,7 @@ class Case:
 
 
 def has_runtime(target: Target) -> bool:
-    return "onnxruntime" in catalogue.libraries(target.packages)
+    return bool(registry.named("onnxruntime").provided_by(target.packages))
 
 
 def applies(model: Model, project: Project, target: Target) -> bool:
@@ -107,7 +107,7 @@ def _cells(project: Project, target: Target) -> dict[str, Case]:
         if applies(model, project, target)
         for provider in model.providers
     }
-    has_cuda = catalogue.has_cuda_build("onnxruntime", target.packages)
+    has_cuda = registry.named("onnxruntime").has_cuda(target.packages)
     return {cell: case for cell, case in wanted.items() if has_cuda or case.hardware == "cpu"}
 
 

@@ -137,7 +137,7 @@ class Trials:
         try:
             # The question is what works with this group's torch, so a release that does not
             # load on it is stepped over.
-            found = candidate.bump(project, self.lock, asked, torch_follows=False)
+            found = candidate.bump(project, self.lock, asked, partners_follow=False)
         except NoSolutionError as error:
             return Release(version, "not-run", str(error))
         legs = self.sides.legs(Pins(f"{self.package}-{version}", found.lock))

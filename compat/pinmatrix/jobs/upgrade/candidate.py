@@ -16,8 +16,7 @@ from pinmatrix.pins import lockfile, resolve
 from pinmatrix.pins.compiler import NoSolutionError
 from pinmatrix.pins.records import Group, Lock
 from pinmatrix.pins.requirements import requirement
-from pinmatrix_suite.protocol import pairs
-from pinmatrix_suite.protocol.catalogue import NEEDS_TORCH
+from pinmatrix_suite.libraries import registry
 from pinmatrix_suite.protocol.uv_io import redacted
 
 
@@ -48,11 +47,11 @@ def requests(lock: Lock, texts: Iterable[str]) -> dict[str, Requirement]:
 
 
 def bump(
-    project: Project, lock: Lock, asked: Mapping[str, Requirement], *, torch_follows: bool = True
+    project: Project, lock: Lock, asked: Mapping[str, Requirement], *, partners_follow: bool = True
 ) -> Candidate:
-    """With `torch_follows`, torch moves to suit a torchcodec that is known not to load on it."""
+    """With `partners_follow`, a library moves to suit a companion that would not load on it."""
     exact = {name: _exact(project, lock.group, request) for name, request in asked.items()}
-    search = _Search(project, lock, exact, torch_follows)
+    search = _Search(project, lock, exact, partners_follow)
     found = search.solve()
     rewritten: dict[str, str] = {}
     fixed = {pin.name for pin in _tested(lock) if _is_exact(pin)}
@@ -86,10 +85,10 @@ class _Search:
     """Frees the other exact pins only when it must, and keeps each near where it was."""
 
     def __init__(
-        self, project: Project, lock: Lock, exact: Mapping[str, Requirement], torch_follows: bool
+        self, project: Project, lock: Lock, exact: Mapping[str, Requirement], partners_follow: bool
     ) -> None:
         self.project, self.lock, self.exact = project, lock, exact
-        self.torch_follows = torch_follows
+        self.partners_follow = partners_follow
         # Companions go the way that something asked for goes. The other way lie ancient
         # releases that resolve with anything, because they declare no limits.
         ways = {_way(each, lock.packages[name]) for name, each in exact.items()}
@@ -151,16 +150,16 @@ class _Search:
 
     def _mend_pair(self, packages: Mapping[str, str]) -> bool:
         """Limits one side of a pair that resolves and would not load. False if there is none."""
-        for name in NEEDS_TORCH:
-            why = pairs.mismatch(name, packages)
-            if not why or pairs.mismatch(name, self.lock.packages):
+        for pairs in (library.pairs for library in registry.built_in() if library.pairs):
+            name, why = pairs.package, pairs.mismatch(packages)
+            if not why or pairs.mismatch(self.lock.packages):
                 continue
             if name not in self.exact:
-                follower, limit = name, pairs.pin_for(name, packages.get("torch", ""))
-            elif not self.torch_follows:
+                follower, limit = name, pairs.package_for(packages.get(pairs.partner, ""))
+            elif not self.partners_follow:
                 continue
             else:
-                follower, limit = "torch", _torch_for(name, packages[name])
+                follower, limit = pairs.partner, pairs.partner_for(packages[name])
             if follower in self.exact or not limit or limit in self.limits:
                 raise self._impossible(why)
             self.why[follower] = why
@@ -179,12 +178,6 @@ def _exact(project: Project, group: Group, request: Requirement) -> Requirement:
     if request.url or (_is_exact(request) and "*" not in str(request.specifier)):
         return request
     return _like(request, request, f"=={resolve.newest_release(project, group, request)}")
-
-
-def _torch_for(name: str, version: str) -> str:
-    """The range of torch that this release of a companion is built for."""
-    minors = [n for n in range(100) if not pairs.mismatch(name, {name: version, "torch": f"2.{n}"})]
-    return f"torch>=2.{minors[0]},<2.{minors[-1] + 1}"
 
 
 def _tested(lock: Lock) -> list[Requirement]:

@@ -9,7 +9,6 @@ from pinmatrix.formats import listings
 from pinmatrix.report import text
 from pinmatrix.report.document import Block, Diagnostic, Item, Section, Verbatim
 from pinmatrix_suite.judge.compare import listed
-from pinmatrix_suite.protocol import catalogue
 
 _NOX = "from pinmatrix.nox import add_sessions\n\nadd_sessions()"
 
@@ -96,8 +95,8 @@ def doctor(result: listings.DoctorResult) -> Section:
 def _diagnosis(result: listings.DoctorResult) -> Iterator[str]:
     facts = result.environment
     yield f"{result.name}: {text.facts(facts)}"
-    if not catalogue.libraries(facts.get("packages", {})):
-        yield f"nothing to examine: it has none of {', '.join(catalogue.LIBRARIES)}"
+    if not (result.loaded or result.problems or result.warnings):
+        yield "nothing to examine: it has no pins"
         return
     yield from (f"ok: {library} loads" for library in result.loaded)
     for problem in result.problems:

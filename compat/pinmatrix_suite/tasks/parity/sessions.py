@@ -18,7 +18,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 import onnxruntime as ort
 
-from pinmatrix_suite.libraries.loading import preload_cuda_libraries
+from pinmatrix_suite.checks.onnxruntime.cuda_start import preload_cuda_libraries
 
 CPU = "CPUExecutionProvider"
 CUDA = "CUDAExecutionProvider"

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from pinmatrix_suite import isolation
-from pinmatrix_suite.libraries import loading
+from pinmatrix_suite.libraries import loading, registry
 from pinmatrix_suite.protocol.scratch import scratch_folder
 from pinmatrix_suite.tasks.parity.case import Case, Stop, error_text
 
@@ -44,7 +44,7 @@ def run(case: dict[str, Any], root: Path, timeout: float | None) -> dict[str, An
 
 def _work(case: Case, root: Path, parent: Connection) -> None:
     os.chdir(root)
-    if problem := loading.load_one("onnxruntime", "cpu", emit=lambda _: None):
+    if problem := loading.load_one(registry.named("onnxruntime"), "cpu", emit=lambda _: None):
         parent.send({"problem": problem})
         return
     try:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from pinmatrix_suite import isolation, processes
-from pinmatrix_suite.libraries import ffmpeg
+from pinmatrix_suite.libraries import installed, registry
 from pinmatrix_suite.protocol.events import Emit, Problem, event_of
 from pinmatrix_suite.tasks import serving
 from pinmatrix_suite.tasks.snapshot import symbols
@@ -21,9 +21,9 @@ def take(request: dict[str, Any], scratch: Path, emit: Emit) -> None:
     # The result must not depend on this machine, and what an import writes must not stay on it.
     (home := scratch / "home").mkdir()
     os.chdir(home)
-    env = os.environ | ffmpeg.loader_variables(scratch)
+    env = os.environ | registry.variables(installed.versions(), scratch)
     env |= {"CUDA_VISIBLE_DEVICES": "", "PYTHONHASHSEED": "0", "OMP_NUM_THREADS": "1"}
-    env |= {"HOME": str(home), "TMPDIR": str(home), "ORT_DISABLE_TELEMETRY": "1"}
+    env |= {"HOME": str(home), "TMPDIR": str(home)}
     env.pop("PYTHONWARNINGS", None)
     fatal: dict[str, str] = {}
     while True:

@@ -14,7 +14,7 @@ from types import ModuleType
 from typing import Any
 
 from pinmatrix_suite import isolation
-from pinmatrix_suite.libraries import loading
+from pinmatrix_suite.libraries import loading, registry
 from pinmatrix_suite.protocol.events import Emit, event_of
 
 Observation = dict[str, Any]
@@ -28,7 +28,7 @@ _M_PERTURB = -6
 def load_torch(emit: Emit) -> ModuleType | None:
     """Loads torch so that it answers alike on any machine. None, after a `problem`, if it fails."""
     os.environ.update(CUDA_VISIBLE_DEVICES="", OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
-    if problem := loading.load_one("torch", "cpu", emit):
+    if problem := loading.load_one(registry.named("torch"), "cpu", emit):
         emit(event_of(problem))
         return None
     return sys.modules["torch"]

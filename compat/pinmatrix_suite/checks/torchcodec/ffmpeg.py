@@ -4,6 +4,7 @@ import ctypes
 import importlib.util
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 _MANGLED = re.compile(r"(lib(?:av[a-z]+|sw[a-z]+))-[0-9a-f]+\.so\.(\d+).*")
@@ -48,3 +49,21 @@ def loaded() -> dict[str, str] | None:
     version.restype = ctypes.c_char_p
     source = "av" if path.parent.name == "av.libs" else "system"
     return {"version": version().decode(), "source": source, "library": path.name}
+
+
+def present() -> list[int]:
+    """The major releases that the loader can find. FFmpeg 4 has libavutil 56, and so on."""
+    found = []
+    for release in range(3, 20):
+        with suppress(OSError):
+            ctypes.CDLL(f"libavutil.so.{release + 52}")
+            found.append(release)
+    return found
+
+
+def supported() -> list[int]:
+    """The major releases for which torchcodec has a native library."""
+    spec = importlib.util.find_spec("torchcodec")
+    files = Path(spec.origin).parent.glob("libtorchcodec*.so") if spec and spec.origin else ()
+    names = (re.fullmatch(r"libtorchcodec(?:_core|_decoder)?(\d+)\.so", f.name) for f in files)
+    return sorted({int(found[1]) for found in names if found})

@@ -1,0 +1,1 @@
+"""Checks that apply to every group that pins NumPy."""

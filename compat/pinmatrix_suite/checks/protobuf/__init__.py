@@ -1,0 +1,1 @@
+"""protobuf has no checks. It is known for what it does to the packages that use it."""
