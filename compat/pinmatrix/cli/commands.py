@@ -230,9 +230,9 @@ def parity(parser: ArgumentParser) -> None:
 
 
 def doctor(parser: ArgumentParser) -> None:
-    """Say why torch, torchvision, torchcodec or ONNX Runtime does not load.
+    """Prove that each pin loads, or say why it does not.
 
-    Loads each of them, and starts CUDA where there is a GPU. Exits 3 if one fails.
+    Loads each with its native code, and starts CUDA where there is a GPU. Exits 3 if one fails.
     With no group and no --python, it examines the `python` on PATH.
 
     example: pinmatrix doctor --python .venv/bin/python

@@ -110,9 +110,10 @@ class Attempts:
         module = "pinmatrix_suite.leg.supervisor"
         target, files = self.planned.target, self.planned.files
         tests = list(map(file_of, job.tests))
-        return tasks.Task(
+        task = tasks.Task(
             target, module, asdict(job), files, tests, self.secret_names, job.env, self.is_attached
         )
+        return replace(task, needs_project=bool(job.pins.check_packages))
 
     def _lack(self, host: Host, event: Event, tally: Tally) -> str:
         """Only a job sees a Slurm node's GPUs, and only a loaded torch tells its architectures."""

@@ -117,6 +117,9 @@ class Examination:
             return Examined(subject, excuse=f"it needs a GPU ({failure.said})")
         libraries = list(map(registry.read, self.folders))
         problem = diagnosis.problem(f"{subject.name} {what}", failure, libraries, log)
+        if not (problem.hint or subject.folder):
+            hint = f"if that is as it should be, add {subject.package} to `need-not-load`"
+            problem = replace(problem, hint=hint)
         return Examined(subject, problem=problem, failure=failure)
 
     def _with_native_code(

@@ -28,7 +28,8 @@ def examine(request: dict[str, Any], scratch: Path, emit: Emit) -> None:
     )
     facts |= found.facts
     warnings = [each for library in libraries for each in library.warnings(facts)]
-    warnings += [f"{name} is not proven to load: `need-not-load`" for name in pins.need_not_load]
+    for name in filter(installed.versions().__contains__, pins.need_not_load):
+        warnings.append(f"{name} is not proven to load: it is in `need-not-load`")
     problems = [*found.problems.items(), *(("check-packages", each) for each in broken)]
     emit(
         {

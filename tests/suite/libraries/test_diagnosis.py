@@ -8,8 +8,7 @@ from pathlib import Path
 import pytest
 
 from pinmatrix_suite.hardware import builds, gpus
-from pinmatrix_suite.libraries import diagnosis
-from pinmatrix_suite.protocol import pairs
+from pinmatrix_suite.libraries import diagnosis, registry
 from support import Sandbox, absent_gpus, build_wheel
 
 CUDA_13 = {"cuda": "13.0", "cuda_architectures": ["sm_75", "sm_80", "sm_90", "compute_120"]}
@@ -29,7 +28,9 @@ def group_of(tmp_path, *pins, env=None, uv=""):
     [
         ({"torch": "2.10.0+cu128", "torchcodec": "0.10.0", "torchvision": "0.25.0"}, None),
         ({"torch": "2.16.0", "torchcodec": "1.0.0", "torchvision": "0.29.2"}, None),
-        ({"torch": "2.13.0", "torchcodec": "0.11.1"}, "built for torch 2.11, not torch 2.13.0"),
+        ({"torch": "2.13.0", "torchcodec": "0.11.0"}, "built for torch 2.11, not torch 2.13.0"),
+        ({"torch": "2.13.0", "torchcodec": "0.11.1"}, None),
+        ({"torch": "2.10.0", "torchaudio": "2.11.0"}, "built for torch 2.11 or later"),
         ({"torch": "2.10.0", "torchcodec": "0.14.0"}, "built for torch 2.11 or later"),
         ({"torch": "2.13.0", "torchvision": "0.25.0"}, "built for torch 2.10"),
         ({"torchcodec": "0.14.0"}, "needs torch"),
@@ -37,7 +38,7 @@ def group_of(tmp_path, *pins, env=None, uv=""):
     ],
 )
 def test_known_wrong_pairs(packages, said):
-    found = pairs.mismatches(packages)
+    found = registry.advice(packages)
     assert [said in each for each in found] == ([True] if said else [])
 
 
@@ -56,7 +57,8 @@ def test_which_gpus_a_build_runs_on(capability, runs):
     ],
 )
 def test_a_driver_or_gpu_too_old_for_the_build(listing, said):
-    problem = diagnosis.of_cuda("torch", RuntimeError("no"), CUDA_13, gpus.parse(listing, None))
+    machine = gpus.parse(listing, None)
+    problem = diagnosis.of_cuda(registry.named("torch"), RuntimeError("no"), CUDA_13, machine)
     assert said in problem.text
     assert "RuntimeError: no" in problem.text
 

@@ -91,6 +91,7 @@ class Expectations:
         if _is_narrowed(selection, legs):
             return
         yield from self._unknown_failures(legs, selection)
+        yield from self._absent_check_packages(legs)
         cells = {name for leg in legs for name in leg.features}
         if not any(leg.status == "incomplete" for leg in legs):
             for pattern in selection.features:
@@ -116,6 +117,18 @@ class Expectations:
                 hint = nearest(pattern, seen | {check.cell for check in listed.named})
                 text = f"{where}: `require` has `{pattern}`, which matches no feature"
                 yield finding("usage", text, hint=hint)
+
+    def _absent_check_packages(self, legs: Sequence[Leg]) -> Iterator[Finding]:
+        """One group that has a check package is enough, so only all of them can show a typo."""
+        told = [leg for leg in legs if "check_packages" in leg.environment]
+        found = {name for leg in told for name in leg.environment["check_packages"]}
+        has_all = {leg.group for leg in told} >= set(self.project.settings.groups)
+        for name in self.project.settings.check_packages if told else ():
+            if name not in found:
+                text = f"{self.project.place('check-packages')}: `check-packages` has `{name}`, "
+                text += "which is neither in the project nor in a group that ran"
+                hint = "name it as it is imported, and pin its distribution in a group"
+                yield finding("usage" if has_all else "not checked", text, hint=hint)
 
     def _unknown_failures(self, legs: Sequence[Leg], selection: Selection) -> Iterator[Finding]:
         """The entries of `known-failures` that name nothing in a group that ran whole."""

@@ -11,7 +11,6 @@ from packaging.version import InvalidVersion, Version
 from pinmatrix.base.config import Project
 from pinmatrix.base.errors import PinmatrixError, nearest
 from pinmatrix.formats.comparisons import BisectResult, Change, Range, Release
-from pinmatrix.jobs import snapshotting
 from pinmatrix.jobs.context import Context
 from pinmatrix.jobs.upgrade import candidate
 from pinmatrix.jobs.upgrade.sides import Pins, Sides
@@ -142,19 +141,12 @@ class Trials:
             return Release(version, "not-run", str(error))
         legs = self.sides.legs(Pins(f"{self.package}-{version}", found.lock))
         release = self._observed(version, legs)
-        if release.verdict == "broken" and (why := self._load_failure(found.lock, legs)):
-            release = Release(version, "not-run", why)
+        # A project's test runs all the same, and its failure is then no verdict on the feature.
+        unloaded = [each for leg in legs for each in leg.problems if each.kind == "load"]
+        if release.verdict == "broken" and unloaded:
+            release = Release(version, "not-run", unloaded[0].text)
         release.companions = {name: found.lock.packages[name] for name in found.companions}
         return release
-
-    def _load_failure(self, lock: Lock, legs: list[Leg]) -> str:
-        """Only the built-in checks load their library first. A project's test just fails."""
-        if all(cell.origin == "suite" for leg in legs for cell in leg.features.values()):
-            return ""
-        alone = replace(lock, group=replace(lock.group, pins=(self.package,)))
-        snapshot = snapshotting.take(alone, self.sides.scheduler.planner.project.root)
-        reasons = [snapshot.symbol(root).unread for root in snapshot.roots]
-        return f"{self.package} does not load: {reasons[0]}" if reasons and all(reasons) else ""
 
     def _observed(self, version: str, legs: list[Leg]) -> Release:
         cells = {name: cell for leg in legs for name, cell in leg.features.items()}

@@ -49,6 +49,8 @@ class Sources:
         file = self._locate(root, path)
         function = self._read(file).get(line) if file else None
         name = feature.partition("[")[0].rpartition("::")[2]
+        if function is None and cell.origin == "package":
+            return Source(note="Not shown: the check comes from a package that the group pins.")
         if function is None or not (is_feature(feature) or function.name == name):
             return Source(note="Not shown: the check was not there when this page was made.")
         return Source(function.code, "" if is_built_in else "As it was when this page was made.")
