@@ -16,17 +16,18 @@ REPO = Path(__file__).resolve().parents[1]
 
 
 def build_wheel(folder, name, version, modules, requires=()):
-    """Writes a pure-Python wheel whose bytes depend only on the arguments."""
+    """Writes a wheel whose bytes depend only on the arguments. A file is text, or bytes."""
     stem = f"{name.replace('-', '_')}-{version}"
     info = f"{stem}.dist-info"
     metadata = [f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"]
-    contents = {path: textwrap.dedent(text) for path, text in modules.items()}
+    contents = {p: t if isinstance(t, bytes) else textwrap.dedent(t) for p, t in modules.items()}
     contents[f"{info}/METADATA"] = "".join(metadata + [f"Requires-Dist: {r}\n" for r in requires])
     contents[f"{info}/WHEEL"] = "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
     record = []
     for path, text in contents.items():
-        digest = base64.urlsafe_b64encode(hashlib.sha256(text.encode()).digest()).rstrip(b"=")
-        record.append(f"{path},sha256={digest.decode()},{len(text.encode())}\n")
+        data = text if isinstance(text, bytes) else text.encode()
+        digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=")
+        record.append(f"{path},sha256={digest.decode()},{len(data)}\n")
     contents[f"{info}/RECORD"] = "".join(record) + f"{info}/RECORD,,\n"
     wheel = Path(folder, f"{stem}-py3-none-any.whl")
     with zipfile.ZipFile(wheel, "w") as archive:

@@ -97,3 +97,8 @@ def test_a_first_matrix_and_then_tox_from_a_git_address(newcomer, source):
 def test_moving_over_from_a_noxfile_and_from_a_tox_ini(newcomer, source):
     shell(newcomer, f"git init -q && uv tool install {source} --with-executables-from nox")
     follow(newcomer, blocks("migrate.md"))
+
+
+def test_adding_a_library_from_outside(newcomer, source):
+    shell(newcomer, f"git init -q && uv tool install {source}")
+    follow(newcomer, blocks("libraries.md"))
