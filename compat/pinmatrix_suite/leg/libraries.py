@@ -42,9 +42,9 @@ class Libraries:
         """Proves that the pins load. Gives the folders whose checks cannot run, with the reason."""
         pins, own = self.job.pins, check_packages.libraries(self.packages)
         if pins.check_packages:
-            found = [package.name for package in self.packages]
+            found = [*(package.name for package in self.packages), *self.problems]
             emit({"event": "environment", "facts": {"check_packages": found}})
-        for problem in self.problems:
+        for problem in self.problems.values():
             emit(event_of(problem))
         # A check package may lie in the project, where it can change at any time.
         sources = [(each.root / each.path / "library.py") for each in self.packages if each.library]

@@ -29,9 +29,9 @@ class CheckPackage:
         return not self.library or bool(self.library.provided_by(installed.versions()))
 
 
-def find(pins: Pins, project: Path) -> tuple[list[CheckPackage], list[Problem]]:
-    """Those that the environment or the project has, made importable, and what is wrong."""
-    found, problems = [], []
+def find(pins: Pins, project: Path) -> tuple[list[CheckPackage], dict[str, Problem]]:
+    """Those that the environment or the project has, made importable, and the unusable ones."""
+    found, problems = [], {}
     search = [*map(Path, filter(None, sys.path)), *(project / each for each in pins.sources)]
     for name in pins.check_packages:
         path = name.replace(".", "/")
@@ -45,7 +45,7 @@ def find(pins: Pins, project: Path) -> tuple[list[CheckPackage], list[Problem]]:
         except (Exception, SystemExit) as error:
             text = f"{path}/library.py cannot be used: {wording.one_line(error)}"
             hint = "import the library only inside its methods; see the manual's page on libraries"
-            problems.append(Problem("load", text, hint, wording.trace(error)))
+            problems[name] = Problem("load", text, hint, wording.trace(error))
     return found, problems
 
 

@@ -99,10 +99,19 @@ def problem(what: str, failure: Failure, libraries: Sequence[Library], log: str 
 def explain(failure: Failure, libraries: Sequence[Library] = ()) -> Explanation:
     known = [*libraries, *registry.present(failure.packages)]
     own = [library for library in known if failure.package in library.provided_by(failure.packages)]
-    found = [_of_files(failure), *(library.explain(failure) for library in own)]
+    found = [_of_files(failure), *(_of_library(library, failure) for library in own)]
     found += [library.explain_other(failure) for library in known if library not in own]
     found += [_of_missing(failure, own), _of_pair(failure, own), _of_partner(failure)]
     return Explanation(*next(filter(None, found), ("", "")))
+
+
+def _of_library(library: Library, failure: Failure) -> Explanation | None:
+    """A mistake in a check package must not cost the evidence."""
+    try:
+        found = library.explain(failure)
+        return Explanation(*map(str, found)) if found else None
+    except Exception as error:
+        return Explanation("", f"`explain` of {library.folder} failed: {wording.one_line(error)}")
 
 
 def _of_files(failure: Failure) -> Explanation | None:

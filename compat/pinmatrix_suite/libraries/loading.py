@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import importlib
+import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
@@ -68,7 +69,8 @@ def conflict(library: Library) -> Problem | None:
 def facts_of(library: Library) -> dict[str, Any]:
     with without_garbage_collection():
         importlib.import_module(library.name)
-        return library.load() or {}
+        # A check package may return anything, and an event holds only what JSON can.
+        return dict(json.loads(json.dumps(library.load() or {})))
 
 
 def start_cuda(library: Library, facts: dict[str, Any], emit: Emit) -> Problem | None:

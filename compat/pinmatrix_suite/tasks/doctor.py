@@ -30,7 +30,7 @@ def examine(request: dict[str, Any], scratch: Path, emit: Emit) -> None:
     warnings = [each for library in libraries for each in library.warnings(facts)]
     for name in filter(installed.versions().__contains__, pins.need_not_load):
         warnings.append(f"{name} is not proven to load: it is in `need-not-load`")
-    problems = [*found.problems.items(), *(("check-packages", each) for each in broken)]
+    problems = (found.problems | broken).items()
     emit(
         {
             "event": "examined",
