@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import os
 import socket
 import threading
 from contextlib import chdir
@@ -13,6 +14,8 @@ import pytest
 from pinmatrix import cli
 from pinmatrix.base import config
 from pinmatrix.pins import groups, lockfile
+from pins import generated
+from pins.differential import LIST_PACKAGES
 from support import Ran, Sandbox, build_wheel
 
 
@@ -96,6 +99,15 @@ class Box(Sandbox):
         assert ran.code == 0, ran.text
         return ran
 
+    def publish(self, name, version, requires=()):
+        generated.publish(self.default, name, version, requires)
+
+    def installed(self):
+        """What the environment of the group `g` holds."""
+        ran = self.quick("exec", "g", "--", *LIST_PACKAGES)
+        assert ran.code == 0, ran.text
+        return dict(line.split("==") for line in self.read("installed.txt").split())
+
     def group(self, name):
         with chdir(self.root):
             return groups.read(config.load(), name)
@@ -112,6 +124,8 @@ def box(tmp_path, tmp_path_factory, wheels, capsys):
         "UV_FIND_LINKS": str(wheels),
         "UV_HTTP_RETRIES": "0",
         "UV_PYTHON_DOWNLOADS": "never",
+        "PIP_CONFIG_FILE": os.devnull,
+        "PIP_FIND_LINKS": "",
         "XDG_CONFIG_HOME": str(tmp_path / "config"),
         "CUDA_VISIBLE_DEVICES": "",
     }
@@ -119,3 +133,14 @@ def box(tmp_path, tmp_path_factory, wheels, capsys):
     made.root.mkdir()
     made.capsys = capsys
     return made
+
+
+@pytest.fixture
+def offline(box, tmp_path):
+    """A project whose default index is a folder, with empty wheels for what pinmatrix adds."""
+    box.default = tmp_path / "default"
+    generated.publish_ours(box.default)
+    box.write(tmp_path / "config/uv/uv.toml", f'index-url = "{box.default.as_uri()}"')
+    box.env["UV_CACHE_DIR"] = str(tmp_path / "uv-cache")
+    del box.env["UV_FIND_LINKS"]
+    return box

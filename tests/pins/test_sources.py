@@ -249,7 +249,7 @@ def test_lowest_moves_only_what_has_a_lower_bound(box, index):
     box.lock()
     found = box.packages("g")
     assert [found[f"pinmatrix-{n}"] for n in ("bounded", "open", "indirect")] == ["2", "3", "3"]
-    assert found["pytest"] == "8.0.0"
+    assert found["pytest"] == "7.0.0"
     box.replace("req/g.txt", ">=2", ">=1")
     box.lock()
     assert box.packages("g")["pinmatrix-bounded"] == "1"

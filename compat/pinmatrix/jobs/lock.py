@@ -25,11 +25,14 @@ def lock(
     result = LockResult()
     for name in names:
         path = lockfile.path(project, name).relative_to(project.root).as_posix()
+        unread: list[str] = []
         try:
-            entry = _entry(path, *_settle(project, name, check, upgrade, listener))
+            entry = _entry(path, *_settle(project, name, check, upgrade, listener, unread))
         except PinmatrixError as error:
             result.exit_code = gravest([result.exit_code, error.code])
             entry = Locked(name, path, "failed", error=str(error), hint=error.hint)
+        said = [each for earlier in result.groups for each in earlier.warnings]
+        entry.warnings += [each for each in unread if each not in [*said, *entry.warnings]]
         result.groups.append(entry)
     return result
 
@@ -57,7 +60,11 @@ def _entry(path: str, found: Lock, state: State) -> Locked:
     warnings = [f"the lock has {each}" for each in lockfile.unmet(found).values()]
     if not (group.pins or group.unnamed):
         warnings.append(f"{group.source} gives it no pins")
-    warnings += registry.advice(found.packages)
+    warnings += [*group.warnings, *found.notes, *registry.advice(found.packages)]
+    warnings += map(lockfile.needs_numpy_1, lockfile.on_wrong_numpy(found))
+    for name in lockfile.unknown_hashes(found):
+        warnings.append(f"no file of {name} on its index has a --hash that {group.source} gives")
+    warnings = list(dict.fromkeys(warnings))
     entry = Locked(group.name, path, state, found.digest, found.packages, warnings)
     if not group.python and int(found.python_floor[2:]) > sys.version_info.minor:
         entry.python_floor = found.python_floor
@@ -76,8 +83,14 @@ def _check_packages(project: Project, names: list[str], packages: list[str]) -> 
 
 
 def _settle(
-    project: Project, name: str, check: bool, upgrade: bool | list[str], listener: Listener
+    project: Project,
+    name: str,
+    check: bool,
+    upgrade: bool | list[str],
+    listener: Listener,
+    unread: list[str],
 ) -> tuple[Lock, State]:
+    """Adds to `unread` the places that a resolution passes over, which may be why it fails."""
     if check:
         return lockfile.load(project, name), "current"
     group, file = groups.read(project, name), lockfile.path(project, name)
@@ -93,8 +106,9 @@ def _settle(
     if not upgrade:
         with suppress(PinmatrixError):
             return lockfile.parse(previous, group, shown(file)), "current"
-    from pinmatrix.pins import resolve  # --check starts sooner without it.
+    from pinmatrix.pins import pip_config, resolve  # --check starts sooner without them.
 
+    unread += [*group.warnings, *pip_config.unread(group)]
     listener(name, {"event": "stage", "text": "locking"})
     found = resolve.resolve(project, group, previous, upgrade=upgrade)
     if (text := lockfile.render(found)) == previous:

@@ -4,29 +4,31 @@ import os
 import re
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pinmatrix.base import files, process
-from pinmatrix.base.config import Project, normal
+from pinmatrix.base.config import Project
 from pinmatrix.base.errors import PinmatrixError
-from pinmatrix.pins import indexes
+from pinmatrix.pins import entries, indexes
+from pinmatrix.pins.entries import Entry
 from pinmatrix.pins.records import Group
-from pinmatrix.pins.requirements import path_in, portable
 from pinmatrix_suite.judge.findings import Exit
 from pinmatrix_suite.protocol import uv_io
 from pinmatrix_suite.protocol.scratch import scratch_folder
-from pinmatrix_suite.protocol.uv_io import access_hint, redacted, summary
+from pinmatrix_suite.protocol.uv_io import Manifest, access_hint, advice, redacted, summary
 
+_QUIET = ("--color=never", "--no-progress", "--no-python-downloads")
 # Spelt out, so that neither [tool.uv.pip] nor a variable changes what a lock is.
 _ALWAYS = (
-    *("--color=never", "--no-progress", "--no-python-downloads", "--universal"),
-    *("--generate-hashes", "--no-header", "--no-annotate", "--strip-extras", "--no-strip-markers"),
-    *("--no-emit-index-url", "--no-emit-find-links", "--no-emit-build-options"),
-    *("--no-emit-index-annotation", "--deps"),
+    *("--universal", "--generate-hashes", "--no-header", "--annotate", "--annotation-style=split"),
+    *("--strip-extras", "--no-strip-markers", "--no-emit-index-url", "--no-emit-find-links"),
+    *("--no-emit-build-options", "--no-emit-index-annotation", "--deps"),
 )
-_SOURCE_FOLDER = re.compile(r"-e |[./]|file:|\S+ @ file:(?!\S*\.(whl|zip|gz)\s)")
-_FILE_URL = re.compile(r"(?<= @ )file:\S+")
+# uv warns, and goes on with none of the settings.
+_UNREAD_SETTINGS = re.compile(
+    r"^warning: Failed to parse .*settings discovery:\n((?: .*\n)+)", re.M
+)
 
 
 class NoSolutionError(PinmatrixError):
@@ -35,6 +37,18 @@ class NoSolutionError(PinmatrixError):
     # What uv said, with none of our words.
     said = ""
 
+    def blamed(self) -> set[str]:
+        """All the words of it that may be a package's name."""
+        return set(re.findall(r"\w[\w.-]*\w", self.said))
+
+    def needed_pythons(self) -> list[int]:
+        return [int(minor) for minor in re.findall(r"Python ?>=? ?3\.(\d+)", self.said)]
+
+    def reworded(self, message: str, hint: str) -> "NoSolutionError":
+        error = NoSolutionError(message, hint=hint)
+        error.said = self.said
+        return error
+
 
 @dataclass(frozen=True)
 class Compiler:
@@ -42,42 +56,85 @@ class Compiler:
     group: Group
     python_floor: str
     purpose: str = "lock"
+    # For each `solve`: what limits it, the versions to keep where they fit, and more flags.
+    constraints: Sequence[str] = ()
+    preferred: Sequence[str] = ()
+    options: Sequence[str] = ()
+    resolution: str = "highest"
+
+    def pythons(self, last: int) -> list[str]:
+        """Those that the lock is for, up to this minor version."""
+        below = min(int((self.group.python_ceiling or "3.99")[2:]), last + 1)
+        return [f"3.{minor}" for minor in range(int(self.python_floor[2:]), below)]
+
+    def solve(self, pins: Sequence[str], *, constraints: Sequence[str] = ()) -> list[Entry]:
+        text = self.run(pins, *self.options, constraints=[*self.constraints, *constraints])
+        if ceiling := self.group.python_ceiling:
+            # uv repeats the ceiling in every marker, and no leg takes a Python beyond it.
+            below = re.escape(f"python_full_version < '{ceiling}'")
+            text = re.sub(rf"{below} and | and {below}| ; {below}(?= \\$|$)", "", text, flags=re.M)
+        return entries.parse(text, self.project.root)
+
+    def pylock(self, pins: Sequence[str]) -> str:
+        """The files of exact pins."""
+        plain, exact = replace(self, preferred=()), list(map(uv_io.exactly, pins))
+        return plain.run(exact, "--no-deps", bare=True, output_name="pylock.toml")
 
     def run(
         self,
         pins: Sequence[str],
         *options: str,
         constraints: Sequence[str] = (),
-        preferred: Sequence[str] = (),
+        bare: bool = False,
         output_name: str = "lock.txt",
     ) -> str:
-        """The text that uv writes. `output_name` decides its format."""
-        root = self.project.root
-        manifest = indexes.manifest(self.group, (p for p in pins if p not in self.group.unnamed))
+        """The text that uv writes. `output_name` decides its format.
+
+        With `bare`, the project's constraints and overrides do not apply.
+        """
+        root, group = self.project.root, self.group
+        named = (pin for pin in pins if pin not in group.unnamed)
+        manifest = indexes.manifest(group, named, bare=bare)
         # Given even when empty, in the place of UV_CONSTRAINT, UV_OVERRIDE and UV_EXCLUDE.
         lists = {"constraints": constraints, "overrides": (), "excludes": ()}
         with scratch_folder() as scratch:
             for name, lines in {"pins": pins, **lists}.items():
                 uv_io.write(Path(scratch, f"{name}.txt"), "\n".join(lines), root)
-            if preferred:  # uv prefers the versions that its output file holds.
-                uv_io.write(Path(scratch, output_name), "\n".join(preferred), root)
-            command = [process.uv(), "pip", "compile", *_ALWAYS, *indexes.options(self.group)]
-            command += [f"--python={sys.executable}", f"--python-version={self.python_floor}"]
+            if self.preferred:  # uv prefers the versions that its output file holds.
+                uv_io.write(Path(scratch, output_name), "\n".join(self.preferred), root)
+            command = ["compile", *_ALWAYS, f"--python-version={self.python_floor}"]
             command += [f"--{name}={scratch}/{name}.txt" for name in lists]
             command += [*options, f"--output-file={scratch}/{output_name}", f"{scratch}/pins.txt"]
-            command += manifest.write(scratch, root)
-            env = {"UV_RESOLUTION": "highest", **manifest.variables()}
-            done = process.capture(process.dying_with_us(command), cwd=root, env=env)
-            if done.returncode:
-                raise self._failure(redacted(done.stderr, indexes.secrets(self.group)))
-            return files.read_text(Path(scratch, output_name))
+            self._uv(command, manifest, scratch)
+            return files.read_text(Path(scratch, output_name), 50 * files.MEGABYTE)
 
-    def _failure(self, output: str) -> PinmatrixError:
+    def unpack(self, pin: str, python: str, folder: Path) -> None:
+        """A wheel for Linux, through uv's cache. None of its code is run."""
+        command = ["install", "--no-deps", "--only-binary=:all:", f"--python-version={python}"]
+        command += ["--python-platform=x86_64-manylinux_2_40", f"--target={folder}"]
+        command.append(uv_io.exactly(pin))
+        with scratch_folder() as scratch:
+            self._uv(command, indexes.manifest(self.group, [pin], bare=True), scratch)
+
+    def _uv(self, arguments: list[str], manifest: Manifest, scratch: str) -> None:
+        root, group = self.project.root, self.group
+        command = [process.uv(), "pip", arguments[0], *_QUIET, f"--python={sys.executable}"]
+        command += [*indexes.options(group), *arguments[1:], *manifest.write(scratch, root)]
+        env = {"UV_RESOLUTION": self.resolution, **manifest.variables()}
+        done = process.capture(process.dying_with_us(command), cwd=root, env=env)
+        output = redacted(done.stderr, indexes.secrets(group))
+        if unread := _UNREAD_SETTINGS.search(output):
+            why = unread[1].strip().rpartition("\n")[2].strip()
+            raise PinmatrixError(f"{group.uv_settings_file}: uv cannot read its settings: {why}")
+        if done.returncode:
+            raise self._failure(output, manifest)
+
+    def _failure(self, output: str, manifest: Manifest) -> PinmatrixError:
         group, said = self.group, summary(output).replace("pinmatrix-sources", "the group")
         message = f"cannot {self.purpose} {group.name}: {said}"
         if unset := [name for name in indexes.variables(group) if name not in os.environ]:
             return PinmatrixError(message, hint=f"set {unset[0]}, which {group.source} uses")
-        if hint := access_hint(output, indexes.manifest(group, ()).addresses()):
+        if hint := access_hint(output, manifest.addresses()):
             return PinmatrixError(message, hint=hint, code=Exit.NO_EVIDENCE)
         if re.search("error decoding response|network timeout", said):
             hint = "a download broke off: check the network, and try again"
@@ -93,17 +150,5 @@ class Compiler:
             error = NoSolutionError(message, hint=hint)
             error.said = said
             return error
-        return PinmatrixError(message, hint=hint if "Failed to build" in said else "")
-
-
-def storable(requirements: str, root: Path) -> str:
-    """uv's output with no credential, no source folder, and no path of this machine."""
-    kept = []
-    for entry in re.findall(r"(?:.*\\\n)*.+\n", requirements):
-        if re.match(r"[./]\S*\.whl", entry):
-            entry = f"{root.as_uri()}/{entry}"
-        if wheel := re.match(r"file:\S*/(\w[\w.]*)-[^/\s]+\.whl", entry):
-            entry = f"{normal(wheel[1])} @ {entry}"
-        if not _SOURCE_FOLDER.match(entry):
-            kept.append(_FILE_URL.sub(lambda url: portable(Path(path_in(url[0])), root), entry))
-    return redacted("".join(kept))
+        hint = hint if "Failed to build" in said else ""
+        return PinmatrixError(message, hint=advice(output, group.uv_settings_file) or hint)

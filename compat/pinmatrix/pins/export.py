@@ -15,7 +15,7 @@ from pinmatrix.pins.compiler import Compiler
 from pinmatrix.pins.records import Lock
 from pinmatrix.pins.requirements import path_in
 from pinmatrix_suite.judge.findings import Exit
-from pinmatrix_suite.protocol.uv_io import redacted
+from pinmatrix_suite.protocol.uv_io import FROM_DEFAULT_INDEX, redacted
 
 
 def constraints(lock: Lock) -> str:
@@ -26,11 +26,13 @@ def constraints(lock: Lock) -> str:
 def pylock(project: Project, lock: Lock, folder: Path) -> str:
     """Asks the indexes for the addresses. Local files are named from `folder`, its place."""
     group = lock.group
-    pins = lockfile.entries(indexes.with_credentials(lock.requirements, group))
-    compiler = Compiler(project, group, lock.python_floor, "export")
-    # As constraints too, or an override in [tool.uv] would be resolved afresh.
-    text = compiler.run(pins, "--no-deps", constraints=pins, output_name="pylock.toml")
-    document = tomllib.loads(text)
+    requirements = indexes.with_credentials(lock.requirements, group)
+    own, _, added = requirements.partition(FROM_DEFAULT_INDEX)
+    document: dict[str, Any] = {}
+    for each, text in [(group, own), (indexes.on_default(group), added)]:
+        if pins := lockfile.entries(text):
+            part = tomllib.loads(Compiler(project, each, lock.python_floor, "export").pylock(pins))
+            document = part | {"packages": [*document.get("packages", ()), *part["packages"]]}
     locked = set(re.findall(r"--hash=sha256:(\w+)", lock.requirements))
     for package in document.get("packages", ()):
         _keep_locked_files(package, locked)

@@ -38,16 +38,23 @@ class PinSet:
         self.reads_poetry = reads_poetry
         self.tree = Tree(project.root, project.document)
         self.uv = ToolUv(self.tree)
+        # The packages that the group takes from the default index, whatever their sources say.
+        self.no_sources: set[str] = set()
+        # The sources that bind a pin to an index, and the table that names that index.
+        self.bound: dict[str, tuple[ToolUv, list[dict[str, Any]]]] = {}
         self.pins: list[Requirement] = []
         self.unnamed: list[str] = []
         self.terms: list[str] = []
         self.trees: list[Tree] = []
         self.chosen: set[Choice] = set()
+        self._tables = {project.root: self.uv}
         self._added: set[tuple[str, str, str]] = set()
         self._reading: set[tuple[str, str]] = set()
 
     def add_group(self, name: str, asked_at: str) -> None:
         table = dig(self.project.document, "dependency-groups", dict)
+        if legacy := dig(self.project.document, "tool.uv.dev-dependencies", list):
+            table = {**table, "dev": [*dig(table, "dev", list), *legacy]}
         if normal(name) not in map(normal, table):
             hint = nearest(name, table) or "add it there, or give this group `requirements`"
             raise PinmatrixError(f"{asked_at}: [dependency-groups] has no `{name}`", hint=hint)
@@ -60,7 +67,15 @@ class PinSet:
             said = redacted(str(first))
             raise PinmatrixError(f"{where}: dependency group `{name}`: {said}") from None
         for pin in pins:
-            self.add(Line(pin, where))
+            self.add(Line(pin, where), marker=self._pythons_of(name))
+
+    def _pythons_of(self, group: str) -> Marker | None:
+        """uv lets a dependency group have a `requires-python` of its own."""
+        tables = dig(self.project.document, "tool.uv.dependency-groups", dict)
+        table = {normal(name): each for name, each in tables.items()}.get(normal(group))
+        limits = re.findall(r"([<>=!~]+)\s*([\w.*]+)", dig(table, "requires-python", str))
+        text = " and ".join(f"python_full_version {how} '{version}'" for how, version in limits)
+        return _marker(text, self.uv.place("dependency-groups") if text else "")
 
     def add_tree(
         self, tree: Tree, extras: Iterable[str], where: str, marker: Marker | None = None
@@ -84,9 +99,37 @@ class PinSet:
                 asked = f"./{folder}[{extra}]" if extra else f"./{folder}"
                 self.unnamed.append(f"{asked} ; {marker}" if marker else asked)
                 self.terms.append(f"build files of {folder} {tree.digest()}")
+                lines = self._bound_by_poetry(tree, extra)
             for line in lines or ():
                 self.add(line, tree, marker)
             self._reading.remove((folder, extra))
+
+    def _bound_by_poetry(self, tree: Tree, extra: str) -> list[Line]:
+        """The back end does not tell a package's source, so such a package is pinned besides."""
+        if tree is not self.tree or not dig(tree.document, "tool.poetry.source", list):
+            return []
+        lines = poetry.dependencies(tree, extra) or ()
+        return [line for line in lines if self.sources(requirement(*line).name, tree)[1]]
+
+    def sources(self, package: str, owner: Tree) -> tuple[ToolUv, list[dict[str, Any]]]:
+        """Those that apply where `owner` lists the package, and the table that has them."""
+        if package in self.no_sources or self.uv.ignores_sources(package):
+            return self.uv, []
+        own, chosen = self.table(owner), self.chosen
+        if own is not self.uv:
+            folder = Path(os.path.relpath(owner.folder, self.project.root)).as_posix()
+            chosen = {("extra", extra) for read, extra in self._reading if read == folder}
+        asked = [(own, chosen), (self.uv, self.chosen)]
+        # What the owner only inherits gives way to what the project says.
+        for table, choices in asked if own.declaring(package) is own else asked[::-1]:
+            if found := table.sources(package, choices):
+                return table.declaring(package), found
+        return self.uv, []
+
+    def table(self, tree: Tree) -> ToolUv:
+        if tree.folder not in self._tables:
+            self._tables[tree.folder] = ToolUv(tree, self.project.root)
+        return self._tables[tree.folder]
 
     def add(self, line: Line, owner: Tree | None = None, marker: Marker | None = None) -> None:
         """`owner` is the source folder that lists it, if that is not the project."""
@@ -106,10 +149,11 @@ class PinSet:
 
     def _add_named(self, pin: Requirement, owner: Tree, where: str) -> None:
         """A source that is not an index becomes a second pin, which has the address."""
-        from_root = owner is self.tree or self.uv.sources(pin.name, self.chosen)
-        uv = self.uv if from_root else ToolUv(owner)
+        uv, sources = self.sources(pin.name, owner)
+        if listed := [each for each in sources if "index" in each]:
+            self.bound.setdefault(pin.name, (uv, listed))
         is_folder = False
-        for source in uv.sources(pin.name, self.chosen):
+        for source in sources:
             if address := _address(source, uv, pin.name):
                 where = uv.place(f"sources.{pin.name}")
                 located = copy(pin)

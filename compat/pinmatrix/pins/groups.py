@@ -1,18 +1,22 @@
 """Reads a group's pins from where the project keeps them."""
 
+import os
 import re
 from dataclasses import asdict
+from typing import Any
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from pinmatrix.base import files
 from pinmatrix.base.config import GroupSettings, Project, dig, normal
 from pinmatrix.base.errors import PinmatrixError, nearest, shown
-from pinmatrix.pins import layout
+from pinmatrix.pins import layout, poetry
 from pinmatrix.pins.flatten import PinSet
 from pinmatrix.pins.records import Group
-from pinmatrix.pins.requirements import RequirementsFiles, requirement
+from pinmatrix.pins.requirements import RequirementsFiles, package_of, path_in, requirement
+from pinmatrix.pins.tool_uv import ToolUv
 from pinmatrix.pins.tree import Tree, short_digest
+from pinmatrix_suite.protocol.job import PROJECT_URL
 from pinmatrix_suite.protocol.uv_io import redacted
 
 _MINORS = range(10, 40)
@@ -21,6 +25,10 @@ _UV_PACKAGE = re.compile(
     r'^name = "(.+)"\nversion = "(.+)"\nsource = \{ (?:registry|git|url|path) = "(.+?)/?"',
     re.MULTILINE,
 )
+# For each package in uv.lock, its versions and where each came from.
+_Locked = dict[str, list[tuple[str, str]]]
+# For each package, the table that binds it to indexes, and those sources.
+_Bound = dict[str, tuple[ToolUv, list[dict[str, Any]]]]
 
 
 def read(project: Project, name: str, settings: GroupSettings | None = None) -> Group:
@@ -33,7 +41,8 @@ def read(project: Project, name: str, settings: GroupSettings | None = None) -> 
         is_tested = bool(settings.tests or settings.install)
         has_project = is_tested or extras is not None or settings.uv_lock
     found = PinSet(project)
-    found.uv.forget_sources(settings.no_sources_package)
+    found.no_sources = set(map(normal, settings.no_sources_package))
+    warnings = _adopt_poetry(found) if has_project or groups or extras else []
     found.chosen |= {("group", normal(each)) for each in groups}
     found.chosen |= {("extra", normal(each)) for each in extras or ()}
     found.uv.check_conflicts(found.chosen, where)
@@ -43,11 +52,14 @@ def read(project: Project, name: str, settings: GroupSettings | None = None) -> 
         found.add_tree(found.tree, [""], where)
     found.add_tree(found.tree, extras or (), where)
     listed = _read_files(found, settings.requirements, f"groups.{name}.requirements")
-    locked = _in_uv_lock(project, where) if settings.uv_lock else {}
-    sources = _index_sources(found, locked)
-    used = sorted({source["index"] for each in sources.values() for source in each})
-    indexes = tuple(map(found.uv.index, used))
-    addresses = [*listed.uv_options, *found.uv.addresses(), *(each["url"] for each in indexes)]
+    locked = _in_uv_lock(found.uv, where) if settings.uv_lock else {}
+    bound = _index_sources(found, locked)
+    sources, indexes = _spelt_out(bound)
+    urls = [each["url"] for each in indexes]
+    addresses = [*listed.uv_options, *found.uv.addresses(), *urls]
+    indirect = _locked_by_members(found, locked) if locked else _indirect_sources(found)
+    all_sources, all_indexes = _spelt_out(indirect | bound)
+    resolution = _uv_resolution(project, name, settings, found.uv)
     terms = [*found.terms, *found.uv.terms()]
     if addresses:
         # A digest: a lock names no index, and yet cu126 in place of cu128 is another build.
@@ -62,6 +74,13 @@ def read(project: Project, name: str, settings: GroupSettings | None = None) -> 
         raise PinmatrixError(f"{message}, as the project requires")
     if allowed[0] > _MINORS[0] and not settings.python:
         terms.append(f"python from 3.{allowed[0]}")
+    below = f"3.{allowed[-1] + 1}" if allowed[-1] < _MINORS[-1] else None
+    others = {
+        "resolution": resolution,
+        "python below": not settings.python and below,
+        "prefer-binary": listed.prefers_binary and "true",
+        "sources": indirect and not locked and _digest(indirect),
+    }
     read_from = list(settings.requirements)
     if groups or extras is not None or settings.uv_lock:
         read_from.insert(0, "pyproject.toml")
@@ -75,14 +94,22 @@ def read(project: Project, name: str, settings: GroupSettings | None = None) -> 
         python=settings.python,
         require=settings.require,
         unnamed=tuple(sorted(set(found.unnamed))),
-        sources=sources,
-        indexes=indexes,
+        sources=all_sources,
+        indexes=all_indexes,
         explicit=found.uv.explicit(),
         terms=tuple(dict.fromkeys(terms)),
+        settings=(*found.uv.other_terms(), *(f"{k} {v}" for k, v in others.items() if v)),
+        uv_settings=found.uv.settings(),
+        uv_settings_file=found.uv.settings_file,
+        indirect_sources=() if locked else tuple(indirect),
+        uv_resolution=resolution,
+        prefers_binary=listed.prefers_binary,
+        hashes={line.text: hashes for line, hashes in listed.hashes.items()},
+        warnings=(*warnings, *listed.warnings),
         lowest=settings.resolution == "lowest",
         uv_export=export if settings.uv_lock else None,
         has_project=has_project and bool(found.tree.name or found.unnamed),
-        python_below=f"3.{allowed[-1] + 1}" if allowed[-1] < _MINORS[-1] else None,
+        python_below=below,
         checkouts=tuple(asdict(layout.checkout(tree, project.root)) for tree in found.trees),
         env=settings.env,
         install=bool(settings.install) and not pins_project,
@@ -144,27 +171,99 @@ def _read_files(found: PinSet, entries: tuple[str, ...], key: str) -> Requiremen
     return listed
 
 
-def _in_uv_lock(project: Project, where: str) -> dict[str, list[tuple[str, str]]]:
-    """For each package in uv.lock, its versions and where each came from."""
-    file = project.root / "uv.lock"
+def _adopt_poetry(found: PinSet) -> list[str]:
+    """Warns of what cannot be followed."""
+    if not (table := poetry.as_tool_uv(found.tree)):
+        return []
+    if found.uv.adopt(table):
+        return poetry.unasked(found.tree)
+    known = repr((found.uv.table, found.uv.settings()))
+    return [
+        f"Poetry's source `{each['name']}` is not asked, since uv has indexes of its own: add it "
+        "to [[tool.uv.index]]"
+        for each in table["index"]
+        if each["url"].rstrip("/") not in known
+    ]
+
+
+def _uv_resolution(project: Project, name: str, settings: GroupSettings, uv: ToolUv) -> str:
+    table = dig(project.document, "tool.pinmatrix.groups", dict).get(project.table_of(name))
+    if settings.uv_lock or settings.resolution == "lowest" or dig(table, "resolution", str):
+        return ""
+    return str(uv.setting("resolution") or "").replace("highest", "")
+
+
+def _in_uv_lock(uv: ToolUv, where: str) -> _Locked:
+    file = uv.root.tree.folder / "uv.lock"
     if not file.is_file():
         hint = "run `uv lock`, or remove `uv-lock`"
         raise PinmatrixError(f"{where}: there is no {shown(file)}", hint=hint)
-    found: dict[str, list[tuple[str, str]]] = {}
+    found: _Locked = {}
     for name, version, origin in _UV_PACKAGE.findall(files.read_text(file, 50 * files.MEGABYTE)):
         found.setdefault(name, []).append((version, origin))
     return found
 
 
-def _index_sources(
-    found: PinSet, locked: dict[str, list[tuple[str, str]]]
-) -> dict[str, list[dict[str, str]]]:
+def _index_sources(found: PinSet, locked: _Locked) -> _Bound:
     """As for uv, a source binds a direct pin, and whatever uv.lock took from its index alone."""
     direct = {pin.name for pin in found.pins}
-    sources = {}
-    for package in sorted(direct | locked.keys()):
-        listed = [each for each in found.uv.sources(package, found.chosen) if "index" in each]
-        urls = {redacted(found.uv.index(each["index"])["url"]).rstrip("/") for each in listed}
-        if listed and (package in direct or {url for _, url in locked[package]} <= urls):
-            sources[package] = listed
-    return sources
+    bound = {name: each for name, each in found.bound.items() if name in direct}
+    bound = _locked_from_sources(found, found.tree, locked) | bound
+    return dict(sorted(bound.items()))
+
+
+def _locked_from_sources(found: PinSet, owner: Tree, locked: _Locked) -> _Bound:
+    bound = {}
+    for package, origins in locked.items():
+        uv, sources = found.sources(package, owner)
+        listed = [each for each in sources if "index" in each]
+        urls = {_as_in_uv_lock(uv.index(each["index"])["url"], uv) for each in listed}
+        if listed and {url for _, url in origins} <= urls:
+            bound[package] = uv, listed
+    return bound
+
+
+def _as_in_uv_lock(url: str, uv: ToolUv) -> str:
+    if url.startswith(PROJECT_URL):
+        return os.path.relpath(f"{uv.base}{path_in(url)}", uv.root.tree.folder)
+    return redacted(url).rstrip("/")
+
+
+def _locked_by_members(found: PinSet, locked: _Locked) -> _Bound:
+    """In uv.lock, one member's source holds for the whole workspace."""
+    bound: _Bound = {}
+    for member in found.uv.root.members:
+        if member.folder != found.tree.folder and dig(member.document, "tool.uv.sources", dict):
+            bound |= _locked_from_sources(found, member, locked)
+    return bound
+
+
+def _indirect_sources(found: PinSet) -> _Bound:
+    """uv also applies a source to a constraint and to an override."""
+    bound = {}
+    for key in ("constraint-dependencies", "override-dependencies"):
+        for package in map(package_of, dig(found.uv.settings(), key, list)):
+            uv, sources = found.sources(package, found.uv.root.tree)
+            listed = [each for each in sources if "index" in each]
+            if listed and (key.startswith("override") or package not in found.bound):
+                bound[package] = uv, listed
+    return bound
+
+
+def _spelt_out(bound: _Bound) -> tuple[dict[str, list[Any]], tuple[dict[str, Any], ...]]:
+    """The sources, and the indexes that they name."""
+    sources: dict[str, list[Any]] = {}
+    indexes: dict[str, dict[str, Any]] = {}
+    for package, (uv, listed) in bound.items():
+        for source in listed:
+            index = uv.index(name := source["index"])
+            # Two members of a workspace may give one name to two addresses.
+            while indexes.setdefault(name, {**index, "name": name})["url"] != index["url"]:
+                name += "-2"
+            sources.setdefault(package, []).append({**source, "index": name})
+    return sources, tuple(indexes[name] for name in sorted(indexes))
+
+
+def _digest(bound: _Bound) -> str:
+    sources, indexes = _spelt_out(bound)
+    return short_digest(([redacted(each["url"]) for each in indexes], sources))

@@ -4,14 +4,18 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import asdict
+from typing import Any
 
-from packaging.requirements import Requirement
+from msgspec import structs
 
+from pinmatrix.base.config import dig
 from pinmatrix.pins import lockfile
 from pinmatrix.pins.records import Group, Lock
-from pinmatrix.pins.requirements import VARIABLE, expanded
+from pinmatrix.pins.requirements import VARIABLE, expanded, package_of
 from pinmatrix_suite.protocol.job import Recipe
-from pinmatrix_suite.protocol.uv_io import Manifest, redacted
+from pinmatrix_suite.protocol.uv_io import WHERE_FROM, Manifest, redacted, without
+
+_LIMITS = ("constraint-dependencies", "override-dependencies", "exclude-dependencies")
 
 
 def recipe(lock: Lock) -> Recipe:
@@ -24,8 +28,9 @@ def recipe(lock: Lock) -> Recipe:
         python=group.python,
         python_floor=lock.python_floor,
         python_below=group.python_below,
-        uv_options=options(group),
-        manifest=asdict(manifest(group, lockfile.entries(lock.requirements))),
+        # `uv pip sync` has no --pre, and needs none for exact versions.
+        uv_options=[each for each in options(group) if each != "--pre"],
+        manifest=asdict(manifest(group, lockfile.entries(lock.requirements), bare=True)),
         secrets=secrets(group),
     )
 
@@ -33,15 +38,57 @@ def recipe(lock: Lock) -> Recipe:
 def options(group: Group) -> list[str]:
     found = [expanded(each) for each in group.uv_options]
     has_extra = any(each.startswith("--extra-index-url") for each in found)
-    if has_extra and "UV_INDEX_STRATEGY" not in os.environ:
-        # Such files are written for pip, which goes on to the next index for a missing version.
-        found.append("--index-strategy=unsafe-first-match")
+    if has_extra and not ("UV_INDEX_STRATEGY" in os.environ or _setting(group, "index-strategy")):
+        # Such files are written for pip, which takes the best version of all its indexes.
+        found.append("--index-strategy=unsafe-best-match")
     return found
 
 
-def manifest(group: Group, pins: Iterable[str]) -> Manifest:
-    bound = [pin for pin in pins if group.sources and Requirement(pin).name in group.sources]
-    return Manifest(bound, group.sources, list(group.indexes), list(group.explicit))
+def manifest(group: Group, pins: Iterable[str], *, bare: bool = False) -> Manifest:
+    """`bare` is for pins that are settled, which the project's limits must not change again."""
+    bound = [pin for pin in pins if package_of(pin) in group.sources]
+    settings = without(group.uv_settings, _LIMITS if bare else ())
+    if group.python_ceiling and not bare:
+        # uv has a flag for the oldest Python, and none for the newest.
+        below = f"python_version < '{group.python_ceiling}'"
+        stated = settings.get("environments") or []
+        stated = stated if isinstance(stated, list) else [stated]
+        settings["environments"] = [f"({each}) and {below}" for each in stated] or [below]
+    return Manifest(bound, group.sources, list(group.indexes), list(group.explicit), settings)
+
+
+def has_addresses(group: Group) -> bool:
+    """Whether the project names any place for packages."""
+    return bool(group.uv_options or group.indexes or any(_setting(group, e) for e in WHERE_FROM))
+
+
+def replaces_default(group: Group) -> bool:
+    """Whether the project keeps uv from the machine's default index."""
+    is_default = (dig(each, "default", bool) for each in _setting(group, "index") or ())
+    in_options = any(each.startswith(("--index-url", "--no-index")) for each in group.uv_options)
+    stated = _setting(group, "index-url") or _setting(group, "no-index")
+    return in_options or any(is_default) or bool(stated)
+
+
+def on_default(group: Group) -> Group:
+    """The group, if it named no place for packages."""
+    settings = without(group.uv_settings, WHERE_FROM)
+    return structs.replace(group, uv_options=(), sources={}, indexes=(), uv_settings=settings)
+
+
+def pages(group: Group, package: str) -> list[str]:
+    """The pages that list a package's files on its own indexes."""
+    addresses, found = manifest(group, ()).addresses(), []
+    for index in group.indexes:
+        if any(source["index"] == index["name"] for source in group.sources[package]):
+            url = addresses[index["name"]].rstrip("/")
+            page = "index.html" if url.startswith("file:") else ""
+            found.append(url if index.get("format") == "flat" else f"{url}/{package}/{page}")
+    return found
+
+
+def _setting(group: Group, key: str) -> Any:
+    return dig(group.uv_settings, "pip", dict).get(key, group.uv_settings.get(key))
 
 
 def variables(group: Group) -> list[str]:

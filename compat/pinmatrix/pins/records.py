@@ -29,7 +29,21 @@ class Group(Struct, frozen=True):
     explicit: tuple[str, ...] = ()
     # Whatever else decides the lock's content, as the lock's header lists it.
     terms: tuple[str, ...] = ()
+    # More of that, which a lock lists as settings. Locks of release 0.1.0 list none.
+    settings: tuple[str, ...] = ()
+    # uv's own settings, wherever it would find them, and that file. They may hold credentials.
+    uv_settings: dict[str, Any] = {}
+    uv_settings_file: str = "pyproject.toml"
+    # The packages that have a source, and also a constraint or an override in those settings.
+    indirect_sources: tuple[str, ...] = ()
     lowest: bool = False
+    # uv's `resolution`, unless that is the highest or the group has its own.
+    uv_resolution: str = ""
+    prefers_binary: bool = False
+    # The hashes that a requirements file allows for a pin.
+    hashes: dict[str, tuple[str, ...]] = {}
+    # What its files say that has no effect.
+    warnings: tuple[str, ...] = ()
     # The arguments of `uv export`, if the versions are those of uv.lock.
     uv_export: tuple[str, ...] | None = None
     has_project: bool = False
@@ -49,6 +63,11 @@ class Group(Struct, frozen=True):
         return tuple(sorted({normal(re.split(r"[^\w.-]", pin)[0]) for pin in self.pins}))
 
     @property
+    def python_ceiling(self) -> str | None:
+        """The first Python that its lock is not for."""
+        return f"3.{int(self.python[2:]) + 1}" if self.python else self.python_below
+
+    @property
     def asks_back_end(self) -> bool:
         """Some of its pins are known only to a folder's build back end."""
         return any(each.startswith("./") for each in self.unnamed)
@@ -62,6 +81,8 @@ class Lock(Struct, frozen=True):
     requirements: str
     digest: str
     packages: dict[str, str]
+    # What was noticed while it was resolved. The file does not keep that.
+    notes: tuple[str, ...] = ()
 
 
 class Target(Struct, frozen=True):

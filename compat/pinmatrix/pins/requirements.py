@@ -14,22 +14,16 @@ from packaging.utils import canonicalize_name
 
 from pinmatrix.base import files
 from pinmatrix.base.errors import PinmatrixError, shown
+from pinmatrix.pins import pip_options
+from pinmatrix.pins.pip_options import Option
 from pinmatrix_suite.protocol.job import PROJECT_URL
 from pinmatrix_suite.protocol.uv_io import redacted
 
 VARIABLE = re.compile(r"\$\{(?!PROJECT_ROOT\})(\w+)\}")
 MOST_INCLUDES = 1000
-_OPTION = re.compile(r"(--[a-z-]+|-[a-z])[\s=]*(.*)")
-_LONG = {
-    "-r": "--requirement",
-    "-c": "--constraint",
-    "-e": "--editable",
-    "-i": "--index-url",
-    "-f": "--find-links",
-}
-_WHERE_FROM = {"--index-url", "--extra-index-url", "--find-links", "--no-index", "--trusted-host"}
-_FOR_UV = {*_WHERE_FROM, "--only-binary", "--no-binary", "--pre"}
-_WITHOUT_EFFECT = {"--require-hashes", "--prefer-binary", "--use-feature"}
+_INCLUDES = ("--requirement", "--constraint")
+_INDEXES = ("--index-url", "--extra-index-url")
+_WITHOUT_EFFECT = ("--require-hashes", "--no-require-hashes", "--use-feature")
 
 
 def check_brackets(text: str, where: str) -> None:
@@ -49,6 +43,12 @@ def requirement(text: str, where: str) -> Requirement:
     parsed.name = canonicalize_name(parsed.name)
     parsed.extras = {canonicalize_name(extra) for extra in parsed.extras}
     return parsed
+
+
+def package_of(pin: object) -> str:
+    """The name that a requirement in another tool's setting starts with. Empty if it has none."""
+    found = re.match(r"\s*([\w.-]+)", pin) if isinstance(pin, str) else None
+    return canonicalize_name(found[1]) if found else ""
 
 
 def both(first: Marker | None, second: Marker | None) -> Marker | None:
@@ -74,15 +74,17 @@ def path_in(url: str) -> str:
 
 def logical_lines(text: str) -> Iterator[tuple[int, str]]:
     """Each line's number and content: continued lines joined, comments and blank lines gone."""
-    start, parts = 0, []
+    start, joined = 0, ""
     for number, line in enumerate([*text.splitlines(), ""], 1):
-        line = (re.sub(r"(^|\s)#.*", "", line) if "#" in line else line).strip()
+        line = (re.sub(r"(^|\s)#.*", "", line) if "#" in line else line).rstrip()
         start = start or number
-        parts.append(line.removesuffix("\\").strip())
+        # As for pip, a backslash may part a word.
+        gap = " " if joined[-1:].isspace() or line[:1].isspace() else ""
+        joined = joined.rstrip() + gap + line.lstrip().removesuffix("\\")
         if not line.endswith("\\"):
-            if joined := " ".join(filter(None, parts)):
-                yield start, joined
-            start, parts = 0, []
+            if joined.strip():
+                yield start, joined.strip()
+            start, joined = 0, ""
 
 
 class Line(NamedTuple):
@@ -99,6 +101,10 @@ class RequirementsFiles:
     constraints: list[Line] = field(default_factory=list)
     # With their ${VARIABLES} as written.
     uv_options: list[str] = field(default_factory=list)
+    prefers_binary: bool = False
+    hashes: dict[Line, tuple[str, ...]] = field(default_factory=dict)
+    # The options that pip passes over in silence.
+    warnings: list[str] = field(default_factory=list)
     opened: list[Path] = field(default_factory=list)
     _reading: list[Path] = field(default_factory=list)
 
@@ -114,29 +120,69 @@ class RequirementsFiles:
         for number, text in logical_lines(files.read_text(file)):
             # Text pasted from a web page has no-break spaces.
             text, where = re.sub(r"[^\S ]", " ", text), f"{shown(file)}:{number}"
-            if option := _OPTION.fullmatch(text):
-                line = Line(option[2].strip("\"'"), where)
-                self._option(_LONG.get(option[1], option[1]), line, file, as_constraints)
+            pin, options = pip_options.split(text, where)
+            includes = sorted((each for each in options if each[0] in _INCLUDES), key=_is_c)
+            if pin:
+                self._pin(Line(pin, where), options, as_constraints)
+            elif includes:
+                self._include(includes[0], file, where)
+                self._pass_over([each for each in options if each is not includes[0]], where)
             else:
-                # In an address, a variable may be a secret, and must not change the lock.
-                text = text if "://" in text else expanded(text)
-                line = Line(text.partition(" --hash")[0], where)
-                (self.constraints if as_constraints else self.pins).append(line)
+                self._options(options, file, where)
         self._reading.pop()
 
-    def _option(self, name: str, value: Line, file: Path, as_constraints: bool) -> None:
-        beside = file.parent / expanded(value.text).replace("\\", "/")
-        if name in ("--requirement", "--constraint"):
-            if not beside.is_file():
-                raise PinmatrixError(f"{value.where}: there is no file {redacted(value.text)}")
-            self.read(beside, as_constraints=as_constraints or name == "--constraint")
-        elif name == "--editable":
-            self.pins.append(value)
-        elif name == "--find-links" and beside.exists():
-            self.uv_options.append(f"{name}={os.path.relpath(beside, self.root)}")
-        elif name in _FOR_UV:
-            if name == "--index-url":  # The last one counts, as it does for pip.
-                self.uv_options = [each for each in self.uv_options if not each.startswith(name)]
-            self.uv_options.append(f"{name}={value.text}" if value.text else name)
-        elif name not in _WITHOUT_EFFECT:
-            raise PinmatrixError(f"{value.where}: a group cannot use the option {name}")
+    def _pin(self, line: Line, options: list[Option], as_constraints: bool) -> None:
+        # In an address, a variable may be a secret, and must not change the lock.
+        line = line if "://" in line.text else Line(expanded(line.text), line.where)
+        (self.constraints if as_constraints else self.pins).append(line)
+        if hashes := tuple(value for name, value in options if name == "--hash"):
+            self.hashes[line] = hashes
+        self._pass_over([each for each in options if each[0] != "--hash"], line.where)
+
+    def _include(self, option: Option, file: Path, where: str) -> None:
+        name, path = option[0], expanded(option[1])
+        included = _beside(file, path_in(path) if path.startswith("file:") else path)
+        if not included.is_file():
+            hint = "a lock is checked with no network: save that file in the project"
+            message = f"{where}: there is no file {redacted(option[1])}"
+            raise PinmatrixError(message, hint=hint if path.startswith("http") else "")
+        self.read(included, as_constraints=name == "--constraint")
+
+    def _options(self, options: list[Option], file: Path, where: str) -> None:
+        if any(name == "--index-url" for name, _ in options):
+            self._forget_indexes(where)
+        links = [each for each in options if each[0] == "--find-links"]
+        for option in options:
+            name, value = option
+            if name == "--prefer-binary":
+                self.prefers_binary = True
+            elif name == "--hash" or (name == "--find-links" and option is not links[0]):
+                self._pass_over([option], where)
+            elif name == "--find-links" and (folder := _beside(file, expanded(value))).exists():
+                self.uv_options.append(f"{name}={os.path.relpath(folder, self.root)}")
+            elif name not in _WITHOUT_EFFECT:
+                if name == "--index-url":  # The last one on the line counts.
+                    self.uv_options = [e for e in self.uv_options if not e.startswith(name)]
+                self.uv_options.append(f"{name}={value}" if value else name)
+
+    def _forget_indexes(self, where: str) -> None:
+        for each in self.uv_options:
+            if each.startswith("--extra-index-url"):
+                said = f"--index-url drops the earlier {redacted(each)}, as it does for pip"
+                self.warnings.append(f"{where}: {said}: put --index-url first")
+        self.uv_options = [each for each in self.uv_options if not each.startswith(_INDEXES)]
+
+    def _pass_over(self, options: list[Option], where: str) -> None:
+        for name, value in options:
+            shown_as = redacted(f"{name} {value}".strip())
+            advice = "put it after a pin" if name == "--hash" else "give it a line of its own"
+            self.warnings.append(f"{where}: `{shown_as}` has no effect here, nor for pip: {advice}")
+
+
+def _is_c(option: Option) -> bool:
+    """On a line with both, pip follows -r."""
+    return option[0] == "--constraint"
+
+
+def _beside(file: Path, path: str) -> Path:
+    return file.parent / path.replace("\\", "/")

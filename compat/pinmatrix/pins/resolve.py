@@ -2,48 +2,77 @@
 
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from msgspec import structs
 from packaging.requirements import Requirement
 from packaging.version import Version
 
-from pinmatrix.base import process
+from pinmatrix.base import encoding, files, process
 from pinmatrix.base.config import Project, normal
-from pinmatrix.base.errors import PinmatrixError
-from pinmatrix.pins import groups, lockfile
-from pinmatrix.pins.compiler import Compiler, NoSolutionError, storable
-from pinmatrix.pins.flatten import spelt_out
+from pinmatrix.base.errors import PinmatrixError, shown
+from pinmatrix.pins import (
+    additions,
+    entries,
+    groups,
+    lockfile,
+    numpy_1,
+    own_pins,
+    release_files,
+    uv_workspace,
+)
+from pinmatrix.pins.additions import Solution
+from pinmatrix.pins.compiler import Compiler, NoSolutionError
+from pinmatrix.pins.entries import Entry
 from pinmatrix.pins.records import Group, Lock
-from pinmatrix.pins.requirements import logical_lines
 from pinmatrix.pins.tree import Tree
-from pinmatrix_suite.protocol.uv_io import redacted, summary
+from pinmatrix_suite.protocol.uv_io import FROM_DEFAULT_INDEX, advice, redacted, summary
 
-SUITE_NEEDS = ("numpy", "pytest>=8", "pytest-xdist>=3.5")
-_EXACT = re.compile(r"[\w.-]+==[\w.+!]+( ;|$)")
+T = TypeVar("T")
+
+_RESOLUTION = re.compile(r"^# (?:input|setting): resolution .*", re.MULTILINE)
 
 
 def resolve(
     project: Project, group: Group, previous: str = "", *, upgrade: bool | Sequence[str] = False
 ) -> Lock:
     """Keeps the versions in `previous`, a lock's text, except those to `upgrade`."""
+    if project.file.is_file() and encoding.of(files.read_bytes(project.file)) != "utf-8":
+        message = f"cannot lock {group.name}: {shown(project.file)} is UTF-16"
+        raise PinmatrixError(message, hint="save that file as UTF-8, which uv and pip need")
     if group.uv_export is not None and (upgrade or group != groups.read(project, group.name)):
         # A trial of other pins. The result no longer follows uv.lock, and so does not claim to.
         terms = tuple(term for term in group.terms if not term.startswith("uv.lock"))
         group = structs.replace(group, uv_export=None, terms=terms)
-    options = ["--upgrade"] if upgrade is True else [f"-P{name}" for name in upgrade or ()]
-    if group.asks_back_end:  # uv would not notice a change in a file that setup.py reads.
-        options.append("--refresh")
-    make = _from_pins if group.uv_export is None else _from_uv_lock
+    moving = [] if isinstance(upgrade, bool) else list(map(normal, upgrade))
+    options = [f"--refresh-package={name}" for name in moving]
+    # uv would not notice a change in a file that setup.py reads.
+    if upgrade is True or group.asks_back_end:
+        options = ["--refresh"]
+    # Without the hashes, which may be damaged.
+    kept = filter(entries.EXACT.match, lockfile.entries(previous))
+    preferred = [pin for pin in kept if pin.partition("==")[0] not in moving]
+    header = lockfile.render(lockfile.make(group, "3.10", ""))
+    if upgrade is True or _RESOLUTION.findall(previous) != _RESOLUTION.findall(header):
+        preferred = []
+
+    def lock(floor: str) -> Lock:
+        return _lock(Compiler(project, group, floor, "lock", group.constraints, preferred, options))
+
+    return _on_the_oldest_python(project, group, previous, lock)
+
+
+def _on_the_oldest_python(
+    project: Project, group: Group, previous: str, attempt: Callable[[str], T]
+) -> T:
     floor, running, newest = _pythons(project, group, previous)
     while True:
         try:
-            text = make(Compiler(project, group, f"3.{floor}"), _versions(previous), options)
-            return lockfile.make(group, f"3.{floor}", text)
+            return attempt(f"3.{floor}")
         except NoSolutionError as error:
             # The pins may need a newer Python than the project does, or than this one.
-            needed = map(int, re.findall(r"Python ?>=? ?3\.(\d+)", error.said))
-            if floor >= min(max([running, *needed]), newest):
+            if floor >= min(max([running, *error.needed_pythons()]), newest):
                 raise
             floor += 1
 
@@ -55,6 +84,9 @@ def _pythons(project: Project, group: Group, previous: str) -> tuple[int, int, i
         return only, only, only
     tree = Tree(project.root, project.document)
     allowed = groups.pythons(tree)
+    if group.uv_export is not None:  # uv.lock is for the Pythons that all members allow.
+        for member in uv_workspace.members(uv_workspace.root_of(tree)):
+            allowed = [minor for minor in allowed if minor >= groups.pythons(member)[0]] or allowed
     running = min(max(sys.version_info.minor, allowed[0]), allowed[-1])
     # The oldest releases for an older Python may have no wheels for this one.
     first = allowed[0] if tree.requires_python and not group.lowest else running
@@ -63,89 +95,71 @@ def _pythons(project: Project, group: Group, previous: str) -> tuple[int, int, i
     return first, running, allowed[-1]
 
 
-def _from_pins(compiler: Compiler, preferred: list[str], options: list[str]) -> str:
+def _lock(compiler: Compiler) -> Lock:
     group = compiler.group
-    pins = [*group.pins, *group.unnamed, *SUITE_NEEDS]
-    constraints = [*group.constraints, *(_lowest(compiler) if group.lowest else ())]
-    text = compiler.run(pins, *options, constraints=constraints, preferred=preferred)
-    return storable(text, compiler.project.root)
-
-
-def _versions(text: str) -> list[str]:
-    """Without the hashes, which may be damaged."""
-    return list(filter(_EXACT.match, lockfile.entries(text)))
-
-
-def _lowest(compiler: Compiler) -> list[str]:
-    """The lowest version of each pin that has a lower bound.
-
-    The others stay out of it: uv would take them back to their very first release.
-    """
-    group = spelt_out(compiler.project, compiler.group)
-    if group.asks_back_end:
-        message = f"{group.name} asks for the lowest versions, but the project computes its ranges"
-        hint = (
-            "name a file that lists them in `requirements`, with `project-dependencies = false`"
-            " and no `extras`; or list them under [project] in pyproject.toml"
-        )
-        raise PinmatrixError(message, hint=hint)
-    parsed = [Requirement(pin) for pin in group.pins]
-    bounded = {
-        pin.name
-        for pin in [*parsed, *map(Requirement, group.constraints)]
-        if any(each.operator in (">", ">=", "~=", "==") for each in pin.specifier)
-    }
-    pins = [str(pin) for pin in [*parsed, *map(Requirement, SUITE_NEEDS)] if pin.name in bounded]
-    # A release with no wheel for this Python seldom builds on it.
-    binary = set(bounded)
-    while True:
-        options = ["--resolution=lowest-direct", *(f"--only-binary={n}" for n in sorted(binary))]
+    notes: list[str] = []
+    solve = _from_pins if group.uv_export is None else _from_uv_lock
+    found = solve(compiler, ())
+    if at_odds := numpy_1.at_odds(compiler, found.all):
+        pythons = " or ".join(f"python_version == '{each}'" for each in at_odds)
+        old = sorted({each for listed in at_odds.values() for each in listed})
         try:
-            text = compiler.run(pins, *options, constraints=group.constraints)
-            return [pin for pin in _versions(text) if Requirement(pin).name in bounded]
-        except NoSolutionError as error:
-            blamed = binary.intersection(re.findall(r"\w[\w.-]*\w", error.said))
-            if not blamed:
-                raise
-            binary -= blamed
+            found = solve(compiler, [f"numpy<2 ; {pythons}"])
+        except NoSolutionError:
+            notes += map(lockfile.needs_numpy_1, old)
+        else:
+            notes += [f"NumPy is held below 2, since {each} is built for NumPy 1" for each in old]
+    if group.uv_export is None:
+        text = entries.render(release_files.with_every_hash(compiler, found.entries))
+    else:
+        text = entries.render(found.entries)
+    if found.from_default:
+        text += FROM_DEFAULT_INDEX + entries.render(found.from_default)
+        notes.append("its indexes lack what pinmatrix adds, which comes from the default index")
+    return structs.replace(lockfile.make(group, compiler.python_floor, text), notes=tuple(notes))
 
 
-def _from_uv_lock(compiler: Compiler, preferred: list[str], options: list[str]) -> str:
+def _from_pins(compiler: Compiler, limits: Sequence[str]) -> Solution:
+    own = own_pins.solve(compiler, limits)
+    return additions.together(own.compiler, own.entries, own.pins, limits)
+
+
+def _from_uv_lock(compiler: Compiler, limits: Sequence[str]) -> Solution:
     """All that uv.lock has for the group, as it is, and what the suite needs besides."""
-    group, root = compiler.group, compiler.project.root
-    text = storable(_uv_export(compiler.project, group), root)
-    overridden = re.findall(r"(?:override|exclude)-dependencies ([\w.-]+)", " ".join(group.terms))
-    for name, unmet in lockfile.unmet(lockfile.make(group, compiler.python_floor, text)).items():
+    group, own = compiler.group, _uv_export(compiler.project, compiler.group)
+    terms = " ".join((*group.terms, *group.settings))
+    overridden = re.findall(r"(?:override|exclude)-dependencies ([\w.-]+)", terms)
+    exported = lockfile.make(group, compiler.python_floor, entries.render(own))
+    for name, unmet in lockfile.unmet(exported).items():
         if name not in map(normal, overridden):
             raise PinmatrixError(f"uv.lock has {unmet}", hint="run `uv lock`")
-    needs = compiler.run(SUITE_NEEDS, *options, constraints=_versions(text), preferred=preferred)
-    has = set(lockfile.entries(text))
-    everywhere = {pin.name for pin in map(Requirement, has) if pin.marker is None}
-    for _, line in logical_lines(storable(needs, root)):
-        pin = line.partition(" --hash")[0]
-        if pin not in has and Requirement(pin).name not in everywhere:
-            text += line.replace(" --hash", " \\\n    --hash") + "\n"
-    return text
+    found = additions.beside(compiler, own, limits)
+    added = release_files.with_every_hash(compiler, found.entries[len(own) :])
+    return Solution([*own, *added], found.from_default)
 
 
-def _uv_export(project: Project, group: Group) -> str:
+def _uv_export(project: Project, group: Group) -> list[Entry]:
     command = [process.uv(), "export", "--color=never", "--frozen", "--format=requirements.txt"]
-    command += ["--no-header", "--no-annotate", "--no-default-groups", "--no-python-downloads"]
+    command += ["--no-header", "--no-default-groups", "--no-python-downloads"]
     done = process.capture([*command, *(group.uv_export or ())], cwd=project.root)
     if done.returncode:
-        message = f"cannot read {group.name} from uv.lock: {summary(redacted(done.stderr))}"
-        raise PinmatrixError(message, hint="run `uv lock`")
-    return done.stdout
+        said = redacted(done.stderr)
+        hint = advice(said, group.uv_settings_file) or "run `uv lock`"
+        raise PinmatrixError(f"cannot read {group.name} from uv.lock: {summary(said)}", hint=hint)
+    workspace = uv_workspace.root_of(Tree(project.root, project.document))
+    return entries.parse(done.stdout, project.root, workspace.folder)
 
 
 def newest_release(project: Project, group: Group, requirement: Requirement) -> str:
     """Whatever else the group pins. uv is asked, so that its indexes and logins apply."""
     name = normal(requirement.name)
-    pins, options = (f"{name}{requirement.specifier}",), (*group.uv_options, "--no-deps")
-    alone = structs.replace(
-        group, pins=pins, constraints=(), unnamed=(), lowest=False, uv_options=options
-    )
-    return resolve(project, alone).packages[name]
+
+    def newest(floor: str) -> str:
+        compiler = Compiler(project, group, floor, options=["--no-deps"])
+        found = compiler.solve([f"{name}{requirement.specifier}"])
+        return lockfile.make(group, floor, entries.render(found)).packages[name]
+
+    return _on_the_oldest_python(project, structs.replace(group, lowest=False), "", newest)
 
 
 def releases(project: Project, group: Group, name: str, first: Version, last: Version) -> list[str]:

@@ -5,6 +5,7 @@ import platform
 import shutil
 import subprocess
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
@@ -16,7 +17,7 @@ from pinmatrix_suite.protocol import uv_io
 from pinmatrix_suite.protocol.events import Problem
 from pinmatrix_suite.protocol.job import Recipe
 from pinmatrix_suite.protocol.scratch import scratch_folder
-from pinmatrix_suite.protocol.uv_io import access_hint, redacted, summary
+from pinmatrix_suite.protocol.uv_io import access_hint, advice, redacted, summary
 
 # These would make uv install something other than the lock, or somewhere else.
 _UV_DROPPED = ("UV_CONSTRAINT", "UV_OVERRIDE", "UV_EXCLUDE", "UV_SYSTEM_PYTHON", "UV_PYTHON")
@@ -36,8 +37,11 @@ class Installer:
 
     def __init__(self, uv: str, recipe: Recipe, line: Line) -> None:
         self.uv, self.recipe, self.line = uv, recipe, line
-        self.options = _hide_credentials(recipe)
         self.manifest = uv_io.Manifest(**recipe.manifest)
+        host = {**os.environ, **self.manifest.variables()}
+        # As they were before the group's addresses were moved into them.
+        self._host_variables = {name: host.get(name) for name, _ in _AS_VARIABLES.values()}
+        self.options = _hide_credentials(recipe)
 
     def tell(self, stage: str) -> None:
         self.line.emit({"event": "stage", "text": stage})
@@ -58,17 +62,28 @@ class Installer:
     def install(self, venv: Path, python: str, lock: IO[str]) -> None:
         """uv holds `lock` too, so that no second install starts beside an orphaned one."""
         self.run(["venv", "--no-project", "--python", python, str(venv)], lock)
-        sync = ["pip", "sync", "--python", str(venv), "--verify-hashes", *self.options]
+        self._add(venv, lock)
+        if damaged := integrity.damaged_packages(venv):
+            self.tell(f"downloading {', '.join(damaged)} again")
+            self._add(venv, lock, "--no-cache", *(f"--reinstall-package={e}" for e in damaged))
+
+    def _add(self, venv: Path, lock: IO[str], *more: str) -> None:
+        """The group's own packages, and then any of ours that its indexes lack."""
+        own, _, added = self.recipe.requirements.partition(uv_io.FROM_DEFAULT_INDEX)
+        common = ["--python", str(venv), "--verify-hashes", *more]
         # Only this user can read the folder, and it does not outlast the install.
         with scratch_folder() as private:
-            pins = Path(private, "requirements.txt")
-            sync.append(uv_io.write(pins, self.recipe.requirements, Path.cwd()))
-            sync += self.manifest.write(private, Path.cwd())
-            self.run(sync, lock)
-            if damaged := integrity.damaged_packages(venv):
-                self.tell(f"downloading {', '.join(damaged)} again")
-                again = [f"--reinstall-package={name}" for name in damaged]
-                self.run([*sync, "--no-cache", *again], lock)
+
+            def given(text: str, manifest: uv_io.Manifest) -> list[str]:
+                file = Path(private, "requirements.txt")
+                pins = uv_io.write(file, uv_io.exactly(text), Path.cwd())
+                return [*manifest.write(private, Path.cwd()), pins]
+
+            self.run(["pip", "sync", *common, *self.options, *given(own, self.manifest)], lock)
+            if added:
+                *settings, pins = given(added, self.manifest.on_default())
+                install = ["pip", "install", "--no-deps", *common, *settings, "-r", pins]
+                self.run(install, lock, self._host_variables)
 
     def _find_python(self, wanted: str) -> str:
         find = ["python", "find", "--system", "--no-project", wanted]
@@ -83,12 +98,17 @@ class Installer:
             raise CannotError(Problem("install", text, hint, error.problem.log)) from None
         return self.run(find).strip()
 
-    def run(self, arguments: list[str], lock: IO[str] | None = None) -> str:
-        """What uv prints. Its remarks go to the log."""
-        env = {name: value for name, value in os.environ.items() if name not in _UV_DROPPED}
+    def run(
+        self,
+        arguments: list[str],
+        lock: IO[str] | None = None,
+        variables: Mapping[str, str | None] | None = None,
+    ) -> str:
+        """What uv prints. Its remarks go to the log. A variable that is None is unset."""
+        env = {**os.environ, **self.manifest.variables(), **(variables or {})}
         done = subprocess.run(
             [self.uv, "--color=never", "--no-progress", *arguments],
-            env=env | self.manifest.variables(),
+            env={k: v for k, v in env.items() if k not in _UV_DROPPED and v is not None},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",
@@ -98,7 +118,7 @@ class Installer:
         said = redacted(done.stderr, self.recipe.secrets)
         print(said, end="", file=sys.stderr, flush=True)
         if done.returncode:
-            hint = access_hint(said, self.manifest.addresses())
+            hint = access_hint(said, self.manifest.addresses()) or advice(said)
             raise CannotError(Problem("install", f"install failed: {summary(said)}", hint, said))
         return done.stdout
 

@@ -13,7 +13,7 @@ RELEASES = {
     "onnxruntime-gpu": "1.31.1",
     "transformers": "4.0 5.0",
     "numpy": "1.26.4 2.3.5",
-    "pytest": "7.4.4 9.0",
+    "pytest": "6.2.5 7.4.4 9.0",
     "pytest-xdist": "3.8",
     "pytest-cov": "7.0",
     "einops": "0.7 0.8",

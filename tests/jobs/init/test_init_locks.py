@@ -26,13 +26,13 @@ def test_ranges_that_setup_py_reads_from_a_file(init, lock, repository):
     setup(
         name="app",
         install_requires=read("requirements.txt"),
-        extras_require={"more": read("more.txt"), "dev": ["black==23.*", "pytest==7.*", "six"]},
+        extras_require={"more": read("more.txt"), "dev": ["black==23.*", "pytest==6.*", "six"]},
     )
     """
     workflow = "jobs:\n  t:\n    steps:\n      - run: pip install -e .[dev] && pytest -v tests/"
     files = {"setup.py": setup, "requirements.txt": "onnxruntime>=1.14,<2"}
     ran = init(files | TEST | {".github/workflows/ci.yml": workflow})
-    assert "leaves out pytest==7.*: pinmatrix needs pytest 8 or later" in ran.text
+    assert "leaves out pytest==6.*: pinmatrix needs pytest 7 or later" in ran.text
     locked = lock()
     assert [(each["onnxruntime"], each["numpy"], each["six"]) for each in locked.values()] == [
         ("1.31.1", "2.3.5", "1.16"),

@@ -55,7 +55,6 @@ class Prover:
                     raise
             else:
                 better = self._on_its_python(candidate, lock)
-                better = better or repairs.with_numpy_1(candidate, lock)
                 if not better:
                     return candidate, lock
             candidate = better
@@ -95,7 +94,8 @@ class Prover:
                 self._unreachable.append(host)
                 return repaired
             try:
-                self._resolve(self.sources.project, Group("pytest", "pinmatrix", ()))
+                only_ours = Group("pytest", "pinmatrix", (), uv_settings=group.uv_settings)
+                self._resolve(self.sources.project, only_ours)
             except PinmatrixError as error:
                 raise OfflineError(reason(error), hint=error.hint) from None
             return None
@@ -105,7 +105,7 @@ class Prover:
             return repaired
         if sum(each.code != Exit.NO_EVIDENCE for each in errors) <= _MOST_PINS_LEFT_OUT:
             repaired = repairs.without_blamed(candidate, said, self.sources)
-        if candidate.lowest and not (repaired and "pytest>=8" in said):
+        if candidate.lowest and not (repaired and said.startswith("pinmatrix needs")):
             return self._lowest_libraries(candidate, group) or repaired
         return repaired
 

@@ -13,14 +13,11 @@ from packaging.requirements import Requirement
 from pinmatrix.jobs.init.candidates import Candidate, name_of
 from pinmatrix.jobs.init.pin_sources import PinSource, Sources, homeless, is_library
 from pinmatrix.jobs.init.stacks import listed_pins
-from pinmatrix.pins.records import Group, Lock
+from pinmatrix.pins.records import Group
 from pinmatrix.pins.requirements import RequirementsFiles, both
 from pinmatrix.pins.tool_uv import ToolUv
 from pinmatrix_suite.judge.compare import listed
-from pinmatrix_suite.protocol.pairs import release
 
-# The first release of each that was built for NumPy 2. None of the earlier ones declares the limit.
-_NUMPY_2_FROM = {"torch": (2, 3), "onnxruntime": (1, 19), "onnxruntime-gpu": (1, 19)}
 _LOCAL_LABEL = re.compile(r"(?<=\d)\+[\w.]+")
 
 
@@ -43,9 +40,12 @@ def without_blamed(candidate: Candidate, said: str, sources: Sources) -> Candida
     needed = {pin.name for pin in [*candidate.pins, *sources.own.pins]}
     optional = {pin.name: pin for part in candidate.add_ons for pin in part.pins}
     asked = re.findall(r"you require (.*?)(?:, we can conclude|$)|Failed to [\w ]*`(.*?)`", said)
-    for name in re.findall(r"\w[\w.-]*\w", " ".join(map("".join, asked))):
+    too_old = re.match(r"pinmatrix needs ([\w-]+) [\d.]+ or later", said)
+    for name in (
+        [too_old[1]] if too_old else re.findall(r"\w[\w.-]*\w", " ".join(map("".join, asked)))
+    ):
         if name in optional and name not in needed:
-            why = "pinmatrix needs pytest 8 or later" if name == "pytest" else said[:300]
+            why = too_old[0] if too_old else said[:300]
             repair = f"leaves out {listed_pins([optional[name]])}: {why.rstrip('.')}"
             return noted(_without(candidate, {name}, sources), repair)
     return None
@@ -122,23 +122,6 @@ def _is_for_one_build(pin: Requirement) -> bool:
     """A CUDA library or an extension that was chosen for one build of torch."""
     is_local = _LOCAL_LABEL.search(str(pin.specifier)) and not is_library(pin.name)
     return bool(is_local) or pin.name.startswith("nvidia-")
-
-
-def with_numpy_1(candidate: Candidate, lock: Lock) -> Candidate | None:
-    """Without it such a lock resolves, and then fails at the first array."""
-    if (release(lock.packages.get("numpy", "")) or (0, 0)) < (2, 0) or candidate.uv_lock:
-        return None
-    for name, first in _NUMPY_2_FROM.items():
-        if (1, 0) <= (release(lock.packages.get(name, "")) or first) < first:
-            stack = list(candidate.stack)
-            if stack and stack[-1].key == "homeless":
-                last = stack.pop()
-                stack.append(homeless(last.entry, last.label, [*last.group.pins, "numpy<2"]))
-            else:
-                stack.append(homeless("numpy-1", f"what {name} is built for", ["numpy<2"]))
-            repair = f"holds NumPy below 2: {name} {lock.packages[name]} is built for NumPy 1"
-            return noted(replace(candidate, stack=tuple(stack)), repair)
-    return None
 
 
 def _names(pins: list[Requirement]) -> set[str]:

@@ -1,0 +1,10 @@
+"""A few of the seeds. For more, run differential.py."""
+
+import pytest
+
+from pins import differential
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_lock_installs_what_pip_or_uv_would(tmp_path, seed):
+    assert differential.compare(tmp_path, seed) == "same"
