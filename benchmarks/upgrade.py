@@ -25,6 +25,7 @@ from pinmatrix.jobs.upgrade import api_diff, candidate, numerics
 from pinmatrix.pins import lockfile
 from pinmatrix.pins.records import Lock, Target
 from pinmatrix_suite.protocol.events import Event
+from pinmatrix_suite.protocol.job import Pins
 
 T = TypeVar("T")
 
@@ -65,10 +66,13 @@ def main(group: str = "cu130", requirement: str = "torch==2.16.0") -> None:
     folders = [site_packages(lock, root) for lock in locks]
     for state in ("no bytecode", "with bytecode"):
         timed(f"API diff of torch, no snapshot stored, {state}", partial(diff_the_api, locks, root))
-    for lock in locks:
-        sweep = partial(numerics.sweep, partial(run, lock, root))
-        calls = timed(f"sweep of torch {lock.packages['torch']}", sweep).calls
-    print(f"the sweep has {len(calls)} calls to {len({c.operator for c in calls})} operators")
+    packages = [lock.packages for lock in locks]
+    for folder, name in numerics.folders(packages[0], packages[1], ()).items():
+        for lock in locks:
+            job = partial(numerics.sweep, partial(run, lock, root), folder, packages, Pins())
+            if sweep := timed(f"sweep of {name} {lock.packages[name]}", job):
+                operators = {call.operator for call in sweep.calls}
+                print(f"it has {len(sweep.calls)} calls to {len(operators)} operators")
     python = [process.uv(), "run", "--quiet", "--no-project", "--with=griffe", "python", "-c"]
     subprocess.run(
         [*python, "import importlib.metadata as m; print('griffe', m.version('griffe'))"],

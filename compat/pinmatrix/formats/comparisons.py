@@ -111,7 +111,7 @@ NumericKind = Literal[
 class NumericChange(Struct, kw_only=True):
     """The `calls` to one operator that changed in one way, with one of them as the example.
 
-    `reproducer` is a Python expression that needs only `import torch`.
+    `reproducer` is a Python expression that needs only the statement `imports`.
     """
 
     operator: str
@@ -121,6 +121,8 @@ class NumericChange(Struct, kw_only=True):
     before: str
     after: str
     ours: bool = False
+    library: str = ""
+    imports: str = ""
 
 
 class Gap(Struct):
@@ -150,6 +152,8 @@ class Comparison(Struct, kw_only=True):
     schemas: list[BrokenSchema] = []
     numerics: list[NumericChange] = []
     calls_compared: int = 0
+    # The same calls, by library.
+    calls_by_library: dict[str, int] = {}
     gaps: list[Gap] = []
     legs: list[Leg] = []
 

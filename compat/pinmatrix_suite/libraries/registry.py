@@ -1,6 +1,7 @@
 """Finds the libraries' folders, and answers for all of them. It imports no library."""
 
 import importlib
+import importlib.util
 from collections.abc import Collection, Iterable
 from functools import cache
 from pathlib import Path
@@ -61,6 +62,16 @@ def every_package() -> dict[str, str]:
 def makes_a_stack(package: str) -> bool:
     """Whether a distribution is one of those by which a group is known."""
     return bool(present({package: ""}, pins=()))
+
+
+def has_module(folder: str, name: str) -> bool:
+    return importlib.util.find_spec(f"{folder}.{name}") is not None
+
+
+def moves(library: Library, before: Packages, after: Packages) -> bool:
+    """Whether both environments have it, in different versions."""
+    old, new = ([each[name] for name in library.provided_by(each)] for each in (before, after))
+    return bool(old and new) and old != new
 
 
 def dependents(name: str, libraries: Iterable[Library]) -> list[str]:

@@ -13,6 +13,8 @@ from pinmatrix.jobs import snapshotting
 from pinmatrix.jobs.upgrade import api_diff, candidate, schema_diff, usage
 from pinmatrix.jobs.upgrade.schema_diff import UpgradeSettings, Waiver
 from pinmatrix.pins import lockfile
+from pinmatrix_suite.libraries import registry
+from pinmatrix_suite.tasks.sweep import plan
 
 
 @pytest.fixture(scope="module")
@@ -114,14 +116,25 @@ def test_a_waiver_must_expire(tmp_path):
         project.section("upgrade", UpgradeSettings)
 
 
+def used_among(library, operators, symbols, folder):
+    fields = {"kind": "value", "calls": 1, "reproducer": "", "before": "", "after": ""}
+    changes = [NumericChange(operator=name, library=library, **fields) for name in operators]
+    other_names = plan.read(registry.named(library)).other_names
+    scan = SimpleNamespace(symbols=symbols)
+    usage.mark_numerics(changes, other_names, scan, list(folder.iterdir()))
+    return [each.operator for each in changes if each.ours]
+
+
 def test_an_operator_is_found_under_the_names_that_projects_use(tmp_path):
     (tmp_path / "model.py").write_text("import torch\n\ndef f(x):\n    return x.clip_(0, 1)\n")
     (tmp_path / "text.py").write_text("'a b'.split()\n")
     names = ["clamp", "layer_norm", "batch_norm", "cross_entropy", "split", "ldexp"]
-    changes = [
-        NumericChange(operator=name, kind="value", calls=1, reproducer="", before="", after="")
-        for name in names
-    ]
     used = [f"torch.nn.{name}" for name in ("LayerNorm", "BatchNorm2d", "CrossEntropyLoss")]
-    usage.mark_numerics(changes, SimpleNamespace(symbols=used), list(tmp_path.iterdir()))
-    assert [each.operator for each in changes if each.ours] == names[:4]
+    assert used_among("torch", names, used, tmp_path) == names[:4]
+
+
+def test_one_librarys_operator_is_not_taken_for_anothers(tmp_path):
+    (tmp_path / "model.py").write_text("import torch\ntorch.floor(x)\n")
+    (tmp_path / "data.py").write_text("import numpy as xp\nxp.amax(x, dtype=xp.uint8)\n")
+    names = ["max", "scalar with Python number", "floor"]
+    assert used_among("numpy", names, ["torch.floor"], tmp_path) == names[:2]

@@ -1,15 +1,19 @@
 """The sweep's tables, its survival of crashes, and what counts as a change."""
 
 import ast
+import importlib
 import json
 import subprocess
 import sys
 
+import numpy
 import pytest
 
 from pinmatrix.jobs.upgrade import numerics
 from pinmatrix.jobs.upgrade.numerics import Answer, Output
-from pinmatrix_suite.tasks.sweep.__main__ import TABLES, all_calls
+from pinmatrix_suite.libraries import registry
+from pinmatrix_suite.protocol.job import Pins
+from pinmatrix_suite.tasks.sweep import outputs, plan
 
 
 def answer(values, dtype="float32", shape=None, strides=(1,), **fields):
@@ -37,6 +41,10 @@ DIED = Answer("op", "call", died="was killed by SIGFPE")
         (answer([2**62], "int64"), answer([2**62 + 1], "int64"), "value"),
         (answer([1.0], is_gradient=True), answer([0.0], is_gradient=True), "gradient"),
         (answer([1.0]), answer([1.0], "float64"), "dtype"),
+        (answer([0.1], "float64"), answer([0.10000000149]), "dtype"),
+        (answer([3.0], "float64"), answer([3], "int8"), "dtype"),
+        (answer([1.0]), answer([1.0, 0.0], "complex64", [1]), "dtype"),
+        (answer([280], "int64"), answer([24], "uint8"), "value"),
         (answer([1.0]), answer([1.0, 1.0]), "shape"),
         (answer([1.0, 1.0]), answer([1.0, 1.0], strides=[0]), "strides"),
         (answer([1.0]), answer([1.0], strides=[7]), None),
@@ -62,13 +70,56 @@ def test_the_example_shows_the_value_that_differs():
     )
 
 
-def test_each_call_is_an_expression_that_needs_only_torch():
-    calls = all_calls()
-    assert len(calls) >= 3000
-    assert all(TABLES)
-    for call in calls[::7]:
+def test_a_change_on_everyday_inputs_comes_before_a_graver_one_on_odd_inputs():
+    def pair(operator, text, **fields):
+        old = Answer(operator, text, outputs=[Output("float32", [], [], [1.0])])
+        return old, Answer(operator, text, **fields)
+
+    crash = pair("a", "f(np.nan)", died="hung")
+    errors = [pair("b", text, error=["TypeError"]) for text in ("g(2**9)", "g([1., 2., 3.])")]
+    found = numerics.changes([crash, *errors])
+    assert [each.reproducer for each in found] == ["g([1., 2., 3.])", "f(np.nan)"]
+
+
+def test_calls_that_only_one_side_lists_are_counted_and_left_out():
+    old, new = (numerics.Sweep("acme", [Answer("f", t) for t in texts]) for texts in ("ab", "bcd"))
+    pairs, (gap,) = numerics.comparable(old, new)
+    assert [(one.text, other.text) for one, other in pairs] == [("b", "b")]
+    assert (gap.what, gap.exit_code) == ("3 calls of the numeric sweep of acme", 0)
+
+
+@pytest.mark.parametrize(
+    ("result", "dtype", "shape", "values"),
+    [
+        (float("-inf"), "float", [], ["-inf"]),
+        ([1, (2.5, None)], "list", [2], [1, 2.5, "None"]),
+        ({"a": 1j}, "dict", [1], ["'a'", 0.0, 1.0]),
+        (object(), "object", [], ["<object object>"]),
+        (numpy.ones((2, 1), "float16"), "float16", [2, 1], [1.0, 1.0]),
+        ({"n": numpy.int8(3)}, "dict", [1], ["'n'", 3]),
+    ],
+)
+def test_any_result_is_written_down_as_json(result, dtype, shape, values):
+    written = json.loads(json.dumps(outputs.describe(result), allow_nan=False))
+    assert written == {"dtype": dtype, "shape": shape, "strides": [], "values": values}
+
+
+@pytest.mark.parametrize(("library", "names"), [("torch", {"torch", "x"}), ("numpy", {"np"})])
+def test_each_call_is_an_expression_that_needs_only_its_library(library, names):
+    planned = plan.read(registry.named(library))
+    assert len(planned.calls) >= 3000
+    assert all(importlib.import_module(f"pinmatrix_suite.checks.{library}.sweep").TABLES)
+    assert set(planned.other_names) <= {call.operator for call in planned.calls}
+    for call in planned.calls[::7]:
         nodes = ast.walk(ast.parse(call.text, mode="eval"))
-        assert {node.id for node in nodes if isinstance(node, ast.Name)} <= {"torch", "x"}
+        assert {node.id for node in nodes if isinstance(node, ast.Name)} <= names
+
+
+def test_only_a_library_that_has_a_sweep_and_moves_is_swept():
+    old = {"numpy": "1.26.4", "torch": "2.10.0", "torchvision": "0.25.0"}
+    new = {**old, "numpy": "2.4.6", "torchvision": "0.28.0"}
+    assert list(numerics.folders(old, new, ["acme"]).values()) == ["numpy", "acme"]
+    assert numerics.folders(old, {"torch": "2.10.0"}, ["acme"]) == {}
 
 
 FORKS = """
@@ -78,7 +129,7 @@ from pinmatrix_suite.tasks.sweep import observe
 damage = []
 calls = ["1", "os.abort()", "damage.append(1)", "os.abort() if damage else 2", "os._exit(0)"]
 calls += ["time.sleep(600)", "os.getpid()", "3"]
-print(json.dumps(observe.observe_all(calls, lambda text: {"outputs": eval(text)}, timeout=2)))
+print(json.dumps(observe.observe_all(calls, lambda text: {"outputs": eval(text)}, timeout=1)))
 """
 
 
@@ -111,8 +162,9 @@ def test_a_call_that_kills_the_process_is_a_finding_and_the_rest_go_on():
 
 @pytest.mark.pins
 def test_the_real_pins_differ_as_measured(runner, in_group):
-    old, new = (numerics.sweep(runner(name)) for name in ("cu128", "cu130"))
-    pairs = numerics.comparable(old.calls, new.calls)
+    request = registry.named("torch").folder, [{"torch": "2.10.0"}, {"torch": "2.13.0"}], Pins()
+    old, new = (numerics.sweep(runner(name), *request) for name in ("cu128", "cu130"))
+    pairs, _ = numerics.comparable(old, new)
     found = {(each.operator, each.kind): each for each in numerics.changes(pairs)}
     assert len(pairs) == len(old.calls)
     assert {each.operator for each in new.calls} == {e.operator for e in new.calls if e.outputs}
@@ -123,3 +175,12 @@ def test_the_real_pins_differ_as_measured(runner, in_group):
     ldexp = found["ldexp", "gradient"]
     shown = in_group("cu130", "-c", f"import torch; print({ldexp.reproducer}.flatten().tolist())")
     assert json.loads(shown.stdout) == json.loads(ldexp.after) != json.loads(ldexp.before)
+
+
+@pytest.mark.pins
+def test_one_numpy_does_not_differ_from_itself(runner):
+    request = registry.named("numpy").folder, [{"numpy": "1"}, {"numpy": "2"}], Pins()
+    one, again = (numerics.sweep(runner("ort-cpu"), *request) for _ in range(2))
+    pairs, gaps = numerics.comparable(one, again)
+    assert (numerics.changes(pairs), gaps) == ([], [])
+    assert {each.operator for each in one.calls} == {e.operator for e in one.calls if e.outputs}

@@ -134,25 +134,38 @@ class Evidence:
         return stored or snapshotting.take(lock, self.project.root, on_event, host)
 
     def _numerics(self) -> None:
-        found = self.found
-        versions = [side.lock.packages.get("torch") for side in self.pins]
-        if None in versions or versions[0] == versions[1]:
-            return
-        with self._part("the numeric sweep"):
-            old, new = sweeps = self.sides.both(self.pins, "sweep", self._sweep)
-            pairs = numerics.comparable(old.calls, new.calls)
-            found.numerics, found.calls_compared = numerics.changes(pairs), len(pairs)
-            if count := len(old.calls) - len(pairs):
-                why = "they give another answer each time, so they cannot be compared"
-                found.gaps.append(Gap(f"{count} calls of the numeric sweep", why))
-            for facts, sweep in zip(self.facts, sweeps, strict=True):
-                facts.update(sweep.facts)
-            if self.scan:
-                usage.mark_numerics(found.numerics, self.scan, scan.files_of(self.project))
-                found.numerics.sort(key=lambda change: not change.ours)
+        before, after = (side.lock.packages for side in self.pins)
+        folders = numerics.folders(before, after, self.project.settings.check_packages)
+        for folder, name in folders.items():
+            what = f"the numeric sweep of {name}"
+            with self._part(what):
+                old, new = self.sides.both(self.pins, f"{name} sweep", partial(self._sweep, folder))
+                if old and new:
+                    self._compare_sweeps(old, new)
+                elif old or new:
+                    self.found.gaps.append(Gap(what, "only one side has its sweep.py"))
+        self.found.numerics.sort(key=lambda change: not change.ours)
 
-    def _sweep(self, pins: Pins, on_event: Emit) -> numerics.Sweep:
-        return numerics.sweep(partial(self.sides.answers, pins, on_event=on_event))
+    def _sweep(self, folder: str, pins: Pins, on_event: Emit) -> numerics.Sweep | None:
+        # A check package may be part of the project.
+        is_users = folder in self.project.settings.check_packages
+        run = partial(self.sides.answers, pins, on_event=on_event, needs_project=is_users)
+        packages = [side.lock.packages for side in self.pins]
+        return numerics.sweep(run, folder, packages, pins.target.pins(self.project))
+
+    def _compare_sweeps(self, old: numerics.Sweep, new: numerics.Sweep) -> None:
+        found = self.found
+        pairs, gaps = numerics.comparable(old, new)
+        changes = numerics.changes(pairs, new.library, new.imports)
+        if self.scan:
+            usage.mark_numerics(changes, new.other_names, self.scan, scan.files_of(self.project))
+        found.numerics += changes
+        found.gaps += gaps
+        found.calls_compared += len(pairs)
+        counts = found.calls_by_library
+        counts[new.library] = counts.get(new.library, 0) + len(pairs)
+        for facts, sweep in zip(self.facts, (old, new), strict=True):
+            facts.update(sweep.facts)
 
     def _judge(self) -> list[Finding]:
         found, legs = self.found, [*self.legs[0], *self.legs[1]]

@@ -1,23 +1,28 @@
 """Runs the numeric sweep, and says which calls two pins answer differently."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import asdict
+from itertools import zip_longest
 from typing import Any, get_args
 
 import msgspec
 from msgspec import Struct
 
-from pinmatrix.formats.comparisons import NumericChange, NumericKind
+from pinmatrix.formats.comparisons import Gap, NumericChange, NumericKind
 from pinmatrix.jobs.upgrade.sides import Runner
+from pinmatrix_suite.libraries import registry
+from pinmatrix_suite.library import Packages
+from pinmatrix_suite.protocol.job import Pins
 
 _SECONDS_PER_CALL = 30
 _SHOWN_VALUES = 8
 
 # The relative difference that rounding explains, and the smallest normal number.
+_DOUBLE = 1e-11, 2.3e-308
 _PRECISION = {
-    "float64": (1e-11, 2.3e-308),
-    "complex128": (1e-11, 2.3e-308),
     "float32": (1e-5, 1.2e-38),
     "complex64": (1e-5, 1.2e-38),
     "float16": (4e-3, 6.2e-5),
@@ -50,33 +55,76 @@ class Answer(Struct, gc=False):
 
 
 class Sweep(Struct):
+    """What one side answered, for one library. See pinmatrix_suite/tasks/sweep/plan.py."""
+
+    library: str
     calls: list[Answer]
-    # About torch's build, as in a leg's environment.
-    facts: dict[str, Any]
+    imports: str = ""
+    other_names: dict[str, list[str]] = {}
+    # About the library's build, as in a leg's environment.
+    facts: dict[str, Any] = {}
 
 
-def sweep(run: Runner) -> Sweep:
-    answers = run("pinmatrix_suite.tasks.sweep", {"timeout": _SECONDS_PER_CALL})
+Pair = tuple[Answer, Answer]
+
+
+def folders(before: Packages, after: Packages, check_packages: Sequence[str]) -> dict[str, str]:
+    """The folders that may have something to sweep, each with a name to show.
+
+    Only an environment can read a check package, so the task decides about those.
+    """
+    found = {}
+    for library in registry.built_in():
+        if registry.moves(library, before, after) and registry.has_module(library.folder, "sweep"):
+            found[library.folder] = library.name
+    if any(after.get(name, version) != version for name, version in before.items()):
+        found |= {name: name for name in check_packages}
+    return found
+
+
+def sweep(run: Runner, folder: str, packages: Sequence[Packages], pins: Pins) -> Sweep | None:
+    """`packages` are those of both sides. None if this side has nothing to sweep."""
+    request = {"folder": folder, "packages": packages, "pins": asdict(pins)}
+    answers = run("pinmatrix_suite.tasks.sweep", {**request, "timeout": _SECONDS_PER_CALL})
     events = {event["event"]: event for event in answers}
+    if "sweep" not in events:
+        return None
     return msgspec.convert(events["environment"] | events["sweep"], Sweep)
 
 
-def comparable(before: Sequence[Answer], after: Sequence[Answer]) -> list[tuple[Answer, Answer]]:
-    pairs = zip(before, after, strict=True)
-    return [(old, new) for old, new in pairs if not (old.unsteady or new.unsteady)]
+def comparable(before: Sweep, after: Sweep) -> tuple[list[Pair], list[Gap]]:
+    """A check package that is itself pinned may list other calls on each side."""
+    answers = {answer.text: answer for answer in after.calls}
+    shared = [(old, answers[old.text]) for old in before.calls if old.text in answers]
+    pairs = [(old, new) for old, new in shared if not (old.unsteady or new.unsteady)]
+    left_out = {
+        "they give another answer each time, so they cannot be compared": len(shared) - len(pairs),
+        "only one side lists them": len(before.calls) + len(after.calls) - 2 * len(shared),
+    }
+    gaps = []
+    for why, count in left_out.items():
+        if count:
+            calls = f"{count} {'call' if count == 1 else 'calls'}"
+            gaps.append(Gap(f"{calls} of the numeric sweep of {after.library}", why))
+    return pairs, gaps
 
 
-def changes(pairs: Sequence[tuple[Answer, Answer]]) -> list[NumericChange]:
-    """One for each operator and kind of change, the gravest operator first."""
-    found: dict[tuple[str, NumericKind], list[tuple[Answer, Answer]]] = defaultdict(list)
+def changes(pairs: Sequence[Pair], library: str = "", imports: str = "") -> list[NumericChange]:
+    """One for each operator and kind of change. An operator's rows stay together."""
+    found: dict[tuple[str, NumericKind], list[Pair]] = defaultdict(list)
     for old, new in pairs:
         if kind := difference(old, new):
             found[old.operator, kind].append((old, new))
-    kinds = get_args(NumericKind)
-    order = sorted(found, key=lambda key: (kinds.index(key[1]), key[0]))
-    operators = list(dict.fromkeys(operator for operator, _ in order))
-    order.sort(key=lambda key: operators.index(key[0]))
-    return [_summary(operator, kind, found[operator, kind]) for operator, kind in order]
+    rows = [_summary(operator, kind, pairs) for (operator, kind), pairs in found.items()]
+    rows.sort(key=_rank)
+    operators = list(dict.fromkeys(row.operator for row in rows))
+    rows.sort(key=lambda row: operators.index(row.operator))
+    return [msgspec.structs.replace(row, library=library, imports=imports) for row in rows]
+
+
+def _rank(row: NumericChange) -> tuple[bool, int, int, str]:
+    """What everyday inputs show comes first, then the gravest kind, then the most calls."""
+    return _is_odd(row.reproducer), get_args(NumericKind).index(row.kind), -row.calls, row.operator
 
 
 def difference(old: Answer, new: Answer) -> NumericKind | None:
@@ -92,53 +140,60 @@ def difference(old: Answer, new: Answer) -> NumericKind | None:
     if [each.shape for each in old.outputs] != [each.shape for each in new.outputs]:
         return "shape"
     pairs = list(zip(old.outputs, new.outputs, strict=True))
-    if any(one.dtype != other.dtype for one, other in pairs):
-        return "dtype"
+    # Another dtype that also gives other numbers is the graver change.
     if any(_first_unequal(one, other, old.is_exact) is not None for one, other in pairs):
         return "gradient" if old.is_gradient else "value"
+    if any(one.dtype != other.dtype for one, other in pairs):
+        return "dtype"
     return "strides" if any(_layout(one) != _layout(other) for one, other in pairs) else None
 
 
 def _layout(output: Output) -> list[int]:
     """The strides that mean something: not that of a dimension with one element."""
-    strides = zip(output.strides, output.shape, strict=True)
+    strides = zip(output.strides, output.shape, strict=False)  # A library need give no strides.
     return [] if 0 in output.shape else [stride for stride, size in strides if size > 1]
 
 
 def _first_unequal(one: Output, other: Output, is_exact: bool) -> int | None:
-    relative, least = _PRECISION.get(one.dtype, (0.0, 0.0))
+    if ("complex" in one.dtype) != ("complex" in other.dtype):
+        return None  # A complex value is listed as two, so only the dtypes can be compared.
+    relative, least = max(_PRECISION.get(each.dtype, _DOUBLE) for each in (one, other))
     if not is_exact:
         # A sum that cancels leaves an error the size of its terms' last places, not of its own.
         sizes = (abs(value) for value in one.values if isinstance(value, float))
         least = relative * max(1.0, max(sizes, default=0.0))
-    for place, (a, b) in enumerate(zip(one.values, other.values, strict=True)):
-        if not (isinstance(a, float) and isinstance(b, float)):
+    for place, (a, b) in enumerate(zip_longest(one.values, other.values, fillvalue="")):
+        kinds = {type(a), type(b)}
+        if float not in kinds or str in kinds:
             same = a == b
         elif is_exact and a == b == 0:
-            same = math.copysign(1, a) == math.copysign(1, b)
+            same = math.copysign(1, float(a)) == math.copysign(1, float(b))
         else:
-            same = math.isclose(a, b, rel_tol=relative, abs_tol=least)
+            same = math.isclose(float(a), float(b), rel_tol=relative, abs_tol=least)
         if not same:
             return place
     return None
 
 
-def _summary(operator: str, kind: NumericKind, pairs: list[tuple[Answer, Answer]]) -> NumericChange:
-    old, new = min(pairs, key=lambda pair: _oddness(pair[0]))
+def _summary(operator: str, kind: NumericKind, pairs: list[Pair]) -> NumericChange:
+    # The best example has everyday inputs, and is short.
+    old, new = min(pairs, key=lambda pair: (_is_odd(pair[0].text), len(pair[0].text)))
     start = 0
     if kind in ("value", "gradient") and len(old.outputs) == 1:
         place = _first_unequal(old.outputs[0], new.outputs[0], old.is_exact) or 0
         start = place - place % _SHOWN_VALUES
     was, now = _described(old, kind, start), _described(new, kind, start)
+    dtypes = [_described(each, "dtype", 0) for each in (old, new)]
+    if kind in ("value", "gradient") and dtypes[0] != dtypes[1]:
+        was, now = f"{was} ({dtypes[0]})", f"{now} ({dtypes[1]})"
     return NumericChange(
         operator=operator, kind=kind, calls=len(pairs), reproducer=old.text, before=was, after=now
     )
 
 
-def _oddness(answer: Answer) -> tuple[bool, int]:
-    """The best example has everyday inputs, and is short."""
-    odd = ("torch.nan", "torch.inf", "e3", "e-3", "**", "[]", "[-0.]")
-    return any(each in answer.text for each in odd), len(answer.text)
+def _is_odd(text: str) -> bool:
+    """Whether a call has an input that is not finite, or is huge, tiny, empty or complex."""
+    return bool(re.search(r"\b(nan|inf)\b|\de-?\d\d|\*\*|\[\]|\[-0\.\]|\dj|complex", text))
 
 
 def _described(answer: Answer, kind: NumericKind, start: int) -> str:

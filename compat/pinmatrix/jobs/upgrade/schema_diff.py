@@ -1,4 +1,4 @@
-"""Finds torch's operator schemas that have no backward-compatible successor."""
+"""Finds the operator schemas that have no backward-compatible successor."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,6 +11,10 @@ from msgspec import Meta
 from pinmatrix.base.settings import Settings
 from pinmatrix.formats.comparisons import BrokenSchema, Gap
 from pinmatrix.jobs.upgrade.sides import Runner
+from pinmatrix_suite.libraries import registry
+
+# The module, in the folder of the library that has schemas, which compares them.
+_TASK = "schemas"
 
 
 class Waiver(Settings, frozen=True):
@@ -35,7 +39,7 @@ def stem(schema: str) -> str:
 def broken(
     before: Sequence[str], after: Sequence[str], run: Runner
 ) -> tuple[list[BrokenSchema], list[Gap]]:
-    """`run` reaches the newer torch, which is the judge. `aten` comes first."""
+    """`run` reaches the newer library, which is the judge. `aten` comes first."""
     overloads = defaultdict(list)
     for schema in after:
         overloads[stem(schema)].append(schema)
@@ -43,10 +47,11 @@ def broken(
     doubtful = {schema: overloads[stem(schema)] for schema in changed if overloads[stem(schema)]}
     lost, gaps = changed - doubtful.keys(), []
     if doubtful:
-        answer = run("pinmatrix_suite.tasks.sweep.schemas", {"successors": doubtful})[-1]
+        (folder,) = (e.folder for e in registry.built_in() if registry.has_module(e.folder, _TASK))
+        answer = run(f"{folder}.{_TASK}", {"successors": doubtful})[-1]
         lost.update(answer["broken"])
         if unread := ", ".join(sorted(map(_name, answer["unread"]))):
-            gaps.append(Gap("operator schemas that changed and that torch cannot parse", unread))
+            gaps.append(Gap("operator schemas that changed and cannot be parsed", unread))
     namesakes = {_name(schema): schema for schema in after}
     found = [
         BrokenSchema(operator=_name(schema), before=schema, after=namesakes.get(_name(schema)))

@@ -57,12 +57,19 @@ class Sides:
             cell.other_verdict = None
 
     def answers(
-        self, pins: Pins, module: str, arguments: dict[str, Any], on_event: Emit | None = None
+        self,
+        pins: Pins,
+        module: str,
+        arguments: dict[str, Any],
+        on_event: Emit | None = None,
+        *,
+        needs_project: bool = False,
     ) -> list[Event]:
         """Runs a task on the host that takes the CPU legs."""
         fleet = self.scheduler.fleet
+        task = tasks.Task(pins.target, module, arguments, needs_project=needs_project)
         with fleet.first_free(fleet.route(pins.target, "cpu").hosts, "cpu") as host:
-            return tasks.run(tasks.Task(pins.target, module, arguments), fleet.root, host, on_event)
+            return tasks.run(task, fleet.root, host, on_event)
 
     def both(self, sides: Sequence[Pins], what: str, job: Callable[[Pins, Emit], T]) -> list[T]:
         """Does the job for each side at once."""

@@ -1,7 +1,7 @@
 """Says what of all that changed touches the project, from a scan of its code."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from operator import attrgetter
 from pathlib import Path
@@ -16,18 +16,6 @@ from pinmatrix_suite.judge.findings import Exit
 from pinmatrix_suite.protocol.catalogue import source_of
 
 BEFORE, AFTER = "the old pins", "the new pins"
-
-# Other names under which a project reaches an operator of the sweep, as `_plain` spells them.
-_ALIASES = {
-    "clip": "clamp",
-    "absolute": "abs",
-    "divide": "div",
-    "truedivide": "div",
-    "multiply": "mul",
-    "upsample": "interpolate",
-    "bce": "binarycrossentropy",
-    "bcewithlogits": "binarycrossentropywithlogits",
-}
 
 
 def call_sites(scan: ScanResult) -> list[CallSite]:
@@ -76,22 +64,38 @@ def mark_schemas(schemas: Sequence[BrokenSchema], scan: ScanResult) -> None:
         schema.ours = schema.fails = f"{name}.{overload}" in used or (name in used and not others)
 
 
-def mark_numerics(changes: list[NumericChange], scan: ScanResult, paths: Iterable[Path]) -> None:
-    names = [name.rpartition(".")[2] for name in scan.symbols if name.startswith("torch.")]
-    called = set(map(_plain, [*names, *_methods(paths)]))
+def mark_numerics(
+    changes: Sequence[NumericChange],
+    other_names: Mapping[str, Sequence[str]],
+    scan: ScanResult,
+    paths: Iterable[Path],
+) -> None:
+    """The changes are those of one library."""
+    if not changes:
+        return
+    library = changes[0].library
+    names = [name.rpartition(".")[2] for name in scan.symbols if name.startswith(f"{library}.")]
+    called = set(map(_plain, [*names, *_attributes(library, paths)]))
     for change in changes:
-        change.ours = _plain(change.operator) in called
+        spellings = [change.operator, *other_names.get(change.operator, ())]
+        change.ours = not called.isdisjoint(map(_plain, spellings))
 
 
-def _methods(paths: Iterable[Path]) -> Iterator[str]:
-    """The scan cannot know that an argument is a tensor, so any method of that name counts."""
+def _attributes(library: str, paths: Iterable[Path]) -> Iterator[str]:
+    """What the files that import the library call as a method, or take from the library by name.
+
+    The scan cannot know that an argument is an array, and reads only the API of direct pins.
+    """
     for path in paths:
         with suppress(OSError, ValueError):  # The scan has named the files that cannot be read.
-            if re.search(rb"(import|from) torch", source := source_of(path)):
-                yield from map(bytes.decode, re.findall(rb"\.(\w+)\(", source))
+            source = source_of(path).decode(errors="replace")
+            imports = re.findall(rf"(?:import|from) {re.escape(library)}(?: as (\w+))?", source)
+            if imports:
+                yield from re.findall(r"\.(\w+)\(", source)
+            for name in {alias or library for alias in imports}:
+                yield from re.findall(rf"\b{re.escape(name)}\.(\w+)", source)
 
 
 def _plain(name: str) -> str:
     """One spelling for `layer_norm` and `LayerNorm`, `clamp` and `clamp_`."""
-    plain = re.sub(r"(?<=norm)\dd$|loss$", "", name.replace("_", "").lower())
-    return _ALIASES.get(plain, plain)
+    return name.replace("_", "").lower()

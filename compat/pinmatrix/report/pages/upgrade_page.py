@@ -120,7 +120,11 @@ def _numerics(title: str, changes: Sequence[comparisons.NumericChange]) -> Secti
     for e in changes:
         change = f"{e.kind} in {text.counted(e.calls, 'call')}"
         rows.append((_code(e.operator), change, _move(e.before, e.after), _code(e.reproducer)))
-    summary = text.counted(len({each.operator for each in changes}), "operator")
+    operators = text.grouped(dict.fromkeys((each.library, each.operator) for each in changes))
+    summary = ", ".join(
+        text.joined(text.counted(len(names), "operator"), library, by=" of ")
+        for library, names in operators.items()
+    )
     return _table(title, summary, ["Operator", "Change", "Example", "Reproducer"], rows)
 
 
@@ -155,8 +159,10 @@ def _gaps(found: Comparison) -> list[Block]:
 def _basis(found: Comparison) -> str:
     cells, files = found.cells_compared, found.files_scanned
     parts = [text.counted(cells, "cell"), f"{text.counted(files, 'file')} scanned"]
+    swept = [f"{text.counted(n, 'call')} to {name}" for name, n in found.calls_by_library.items()]
     if found.calls_compared:
-        parts.append(f"{text.counted(found.calls_compared, 'call')} to torch on the CPU")
+        calls = " and ".join(swept) or text.counted(found.calls_compared, "call")
+        parts.append(f"{calls} on the CPU")
     return f"Compared: {', '.join(parts)}."
 
 

@@ -1,1 +1,1 @@
-"""The numeric sweep: the same calls to torch on each pin. It observes; pinmatrix compares."""
+"""The numeric sweep: the calls of a library's `sweep.py`, made on each pin. pinmatrix compares."""

@@ -1,38 +1,42 @@
-"""The task. The request is `{"timeout": SECONDS}`, the time being per call.
+"""The task, which sweeps the library of one folder if its version differs between two sides.
 
-Its answer is `{"event": "sweep", "calls": [...]}`: each a Call's fields and its observation.
+The request has `folder`, `packages` (of both sides), `pins` (see protocol/job.py) and `timeout`,
+the seconds per call. The answer is a `sweep` event, or none if there is nothing to sweep. Each of
+its `calls` is a Call's fields and its observation.
 """
 
-import warnings
+import os
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pinmatrix_suite.protocol.events import Emit
+from pinmatrix_suite import isolation
+from pinmatrix_suite.libraries import installed, registry
+from pinmatrix_suite.protocol.events import Emit, Problem, event_of
+from pinmatrix_suite.protocol.job import DEFAULT_TIMEOUT
 from pinmatrix_suite.tasks import serving
-from pinmatrix_suite.tasks.sweep import layers, operators
-from pinmatrix_suite.tasks.sweep.call_table import Call
-from pinmatrix_suite.tasks.sweep.observe import load_torch, observe, observe_all
+from pinmatrix_suite.tasks.sweep import sweeping
 
-TABLES = [operators.ONE_OPERAND, operators.TWO_OPERANDS, operators.REDUCTIONS, operators.CASTS]
-TABLES += [layers.ELEMENTWISE, layers.ALONG_A_DIMENSION, *layers.POOLING, layers.RESIZING]
-TABLES += [layers.NORMALISATION, layers.LOSSES, layers.CLASS_LOSSES]
-TABLES += [operators.INDEXING, operators.FACTORIES]
-
-
-def all_calls() -> list[Call]:
-    return list({call.text: call for table in TABLES for call in table}.values())
+# So that a library answers alike on any machine, and has no threads when it is forked.
+_ALIKE = {"CUDA_VISIBLE_DEVICES": "", "PYTHONHASHSEED": "0"}
+_ALIKE |= dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
 
 
 def sweep(request: dict[str, Any], scratch: Path, emit: Emit) -> None:
-    if (torch := load_torch(emit)) is None:
-        return
-    calls = all_calls()
-    emit({"event": "stage", "text": f"making {len(calls):,} calls"})
-    warnings.simplefilter("ignore")
-    texts = [call.text for call in calls]
-    seen = observe_all(texts, lambda text: observe(text, torch), request["timeout"], emit)
-    merged = [{**vars(call), **each} for call, each in zip(calls, seen, strict=True)]
-    emit({"event": "sweep", "calls": merged})
+    env = os.environ | registry.variables(installed.versions(), scratch) | _ALIKE
+    with isolation.spawn(partial(sweeping.sweep, request), env) as child:
+        try:
+            for event in child.messages(DEFAULT_TIMEOUT):
+                emit(event)
+                if event["event"] == "stage":
+                    break
+            else:
+                return
+            # All is loaded. From here on, each call has a time limit of its own.
+            for event in child.messages():
+                emit(event)
+        except isolation.Died as death:
+            emit(event_of(Problem("load", f"the process that sweeps {request['folder']} {death}")))
 
 
 if __name__ == "__main__":

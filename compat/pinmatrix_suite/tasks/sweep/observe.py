@@ -1,37 +1,26 @@
 """Makes calls in forks, and writes down what came of each.
 
 An observation has `outputs`, or `error` (the exception's classes, nearest first) and `message`,
-or `died`. An output is a tensor's dtype, shape, strides and values, or any other object's text.
+or `died`, or `mistake`, which is the fault of the sweep and not of the library.
 """
 
 import ctypes
 import itertools
-import math
-import os
-import sys
+import traceback
 from collections.abc import Callable, Sequence
-from types import ModuleType
 from typing import Any
 
-from pinmatrix_suite import isolation
-from pinmatrix_suite.libraries import loading, registry
-from pinmatrix_suite.protocol.events import Emit, event_of
+from pinmatrix_suite import isolation, wording
+from pinmatrix_suite.protocol.events import Emit
+from pinmatrix_suite.tasks.sweep.outputs import Output
 
 Observation = dict[str, Any]
 Observer = Callable[[str], Observation]
 
-_MOST_VALUES = 256
+# A message from a fork costs more than most calls do.
+_BATCH = 50
 _CALLS_PER_EVENT = 500
 _M_PERTURB = -6
-
-
-def load_torch(emit: Emit) -> ModuleType | None:
-    """Loads torch so that it answers alike on any machine. None, after a `problem`, if it fails."""
-    os.environ.update(CUDA_VISIBLE_DEVICES="", OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
-    if problem := loading.load_one(registry.named("torch"), "cpu", emit):
-        emit(event_of(problem))
-        return None
-    return sys.modules["torch"]
 
 
 def observe_all(
@@ -41,15 +30,15 @@ def observe_all(
 
     The caller must have run no operator: a fork of a process with running threads can deadlock.
     """
-    made = itertools.count(1)
+    made = itertools.count(_BATCH, _BATCH)
 
-    def count_call() -> None:
+    def count_batch() -> None:
         if (number := next(made)) % _CALLS_PER_EVENT == 0:
             emit({"event": "progress", "text": f"{number // 2:,}/{len(texts):,} calls"})
 
-    seen = _once(texts, observer, timeout, 0x55, count_call)
+    seen = _once(texts, observer, timeout, 0x55, count_batch)
     survivors = [text for text in texts if "died" not in seen[text]]
-    for text, again in _once(survivors, observer, timeout, 0xBE, count_call).items():
+    for text, again in _once(survivors, observer, timeout, 0xBE, count_batch).items():
         # Not the message, which may hold an address.
         if any(again.get(key) != seen[text].get(key) for key in ("outputs", "error")):
             seen[text] = {"unsteady": True}
@@ -61,7 +50,7 @@ def _once(
     observer: Observer,
     timeout: float,
     filler: int,
-    on_call: Callable[[], None],
+    on_batch: Callable[[], None],
 ) -> dict[str, Observation]:
     mallopt = getattr(ctypes.CDLL(None), "mallopt", lambda *_: 0)
 
@@ -70,34 +59,35 @@ def _once(
         mallopt(_M_PERTURB, filler)
         return observer(text)
 
-    seen = dict(zip(texts, isolation.for_each(call, texts, timeout, on_call), strict=True))
+    batches = [texts[start : start + _BATCH] for start in range(0, len(texts), _BATCH)]
+    answers = isolation.for_each(lambda batch: list(map(call, batch)), batches, timeout, on_batch)
+    seen: dict[str, Any] = {}
+    for batch, answer in zip(batches, answers, strict=True):
+        if isinstance(answer, isolation.Died):
+            answer = isolation.for_each(call, batch, timeout)
+        seen.update(zip(batch, answer, strict=True))
     for text, result in seen.items():
         if isinstance(result, isolation.Died):
             seen[text] = {"died": "hung" if isinstance(result, isolation.Hung) else str(result)}
     return seen
 
 
-def observe(text: str, torch: ModuleType) -> Observation:
+def observe(text: str, names: dict[str, Any], describe: Callable[[Any], Output]) -> Observation:
+    """`names` are those that the expression may use."""
     try:
-        result = eval(text, {"torch": torch})
-        results = result if isinstance(result, tuple | list) else [result]
-        return {"outputs": [_output(each, torch) for each in results]}
+        result = eval(text, dict(names))
     except Exception as error:
+        # With no frame below the expression's own, the library was not what failed.
+        if isinstance(error, NameError | SyntaxError) and _depth(error) <= 2:
+            return {"mistake": f"{text}: {wording.one_line(error)}"}
         classes = [each.__name__ for each in type(error).__mro__[:-2]]
         return {"error": classes, "message": str(error).partition("\n")[0][:160]}
+    is_several = isinstance(result, tuple | list) and any(hasattr(e, "shape") for e in result)
+    try:
+        return {"outputs": [describe(each) for each in (result if is_several else [result])]}
+    except Exception as error:
+        return {"mistake": f"the result of {text} cannot be read: {wording.one_line(error)}"}
 
 
-def _output(result: Any, torch: ModuleType) -> dict[str, Any]:
-    if not isinstance(result, torch.Tensor):
-        return {"dtype": "", "shape": [], "strides": [], "values": [repr(result)]}
-    # A gradient that is known to be zero has no storage until it is cloned.
-    values = result.detach().clone().reshape(-1)[:_MOST_VALUES].tolist()
-    if result.is_complex():
-        values = [part for value in values for part in (value.real, value.imag)]
-    return {
-        "dtype": str(result.dtype).removeprefix("torch."),
-        "shape": list(result.shape),
-        "strides": list(result.stride()),
-        # JSON has no NaN and no infinities.
-        "values": [value if math.isfinite(value) else repr(value) for value in values],
-    }
+def _depth(error: Exception) -> int:
+    return len(traceback.extract_tb(error.__traceback__))

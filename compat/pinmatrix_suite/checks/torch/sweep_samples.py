@@ -1,8 +1,8 @@
-"""The inputs. All are literals or counted, since seeded samples differ between releases."""
+"""The sweep's inputs. All are literals or counted, since seeded samples differ between releases."""
 
 import math
 
-from pinmatrix_suite.tasks.sweep.call_table import tensor, tensors
+from pinmatrix_suite.checks.torch.sweep_tables import tensor, tensors
 
 FLOATS = ("float32", "float64", "float16", "bfloat16")
 DTYPES = [

@@ -7,14 +7,17 @@ The request is `{"successors": {OLD: [NEW, ...]}}`. Its answer is
 from pathlib import Path
 from typing import Any
 
-from pinmatrix_suite.protocol.events import Emit
+from pinmatrix_suite.checks.torch.library import Torch
+from pinmatrix_suite.libraries import loading
+from pinmatrix_suite.protocol.events import Emit, event_of
 from pinmatrix_suite.tasks import serving
-from pinmatrix_suite.tasks.sweep.observe import load_torch
 
 
 def compare(request: dict[str, Any], scratch: Path, emit: Emit) -> None:
-    if (torch := load_torch(emit)) is None:
+    if problem := loading.load_one(Torch(), "cpu", emit):
+        emit(event_of(problem))
         return
+    import torch
 
     def parsed(text: str) -> Any:
         try:

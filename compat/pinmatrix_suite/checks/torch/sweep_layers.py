@@ -1,7 +1,15 @@
-"""The tables for activations, pooling, normalisation and losses."""
+"""The sweep's tables for activations, pooling, normalisation and losses."""
 
-from pinmatrix_suite.tasks.sweep.call_table import Call, each, table, tensor, tensors
-from pinmatrix_suite.tasks.sweep.samples import FLOATS, INTEGERS, MATRICES, REALS, batches, counted
+from pinmatrix_suite.checks.torch.sweep_samples import (
+    FLOATS,
+    INTEGERS,
+    MATRICES,
+    REALS,
+    batches,
+    counted,
+)
+from pinmatrix_suite.checks.torch.sweep_tables import table, tensor, tensors
+from pinmatrix_suite.tasks.sweep.call_table import Call, each
 
 _ACTIVATIONS = """celu elu gelu hardshrink hardsigmoid hardswish hardtanh leaky_relu logsigmoid mish
     relu relu6 rrelu selu silu softplus softshrink softsign"""

@@ -1,7 +1,8 @@
-"""The tables for element-wise operators, reductions, casts, indexing and factories."""
+"""The sweep's tables for element-wise operators, reductions, casts, indexing and factories."""
 
-from pinmatrix_suite.tasks.sweep.call_table import each, table, tensor, tensors
-from pinmatrix_suite.tasks.sweep.samples import COLUMNS, DTYPES, MATRICES, ROWS, VECTORS
+from pinmatrix_suite.checks.torch.sweep_samples import COLUMNS, DTYPES, MATRICES, ROWS, VECTORS
+from pinmatrix_suite.checks.torch.sweep_tables import table, tensor, tensors
+from pinmatrix_suite.tasks.sweep.call_table import each
 
 _UNARY = """abs acos acosh angle asin asinh atan atanh bitwise_not ceil cos cosh deg2rad digamma erf
     erfc erfinv exp exp2 expm1 floor frac i0 isfinite isinf isnan lgamma log log10 log1p log2
