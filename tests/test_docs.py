@@ -10,6 +10,7 @@ import zipfile
 import pytest
 
 from pinmatrix.cli import COMMANDS
+from pinmatrix_suite.libraries import registry
 from pinmatrix_suite.protocol import catalogue
 from support import REPO, Sandbox
 
@@ -50,8 +51,7 @@ def test_the_support_table_agrees_with_the_accepted_verdicts():
 
 
 def test_the_readme_counts_the_features():
-    packages = dict.fromkeys([*catalogue.LIBRARIES, "onnxruntime-gpu"], "")
-    checks = catalogue.Catalogue(tuple(catalogue.built_in(packages))).named
+    checks = catalogue.Catalogue(tuple(catalogue.built_in(registry.every_package()))).named
     features, on_cuda = {c.cell for c in checks}, {c.cell for c in checks if c.need}
     assert f"{len(features)} features, {len(on_cuda)} of them on CUDA" in PAGES[0].read_text()
 

@@ -13,6 +13,7 @@ from pinmatrix.formats.runs import RunResult
 from pinmatrix.formats.verdict_files import Verdicts
 from pinmatrix.jobs.run.expectations import Expectations
 from pinmatrix.legs import revisions
+from pinmatrix_suite.libraries import registry
 from pinmatrix_suite.protocol import catalogue
 from pinmatrix_suite.protocol.cells import Accepted, Cell, Leg
 from support import REPO
@@ -77,7 +78,7 @@ def test_this_repository_fails_on_them_and_has_accepted_every_revision():
 
 
 def test_a_revision_follows_the_check_and_its_helpers_alone(tmp_path):
-    (check,) = [c for c in catalogue.built_in(catalogue.EVERY_PACKAGE) if c.cell == FEATURE]
+    (check,) = [c for c in catalogue.built_in(registry.every_package()) if c.cell == FEATURE]
     subprocess.run(["cp", "-r", REPO / "compat", tmp_path], check=True)
     file = tmp_path / "compat/pinmatrix_suite" / check.path
     script = "import json, sys; from pinmatrix.legs.revisions import of; "

@@ -1,6 +1,7 @@
 """The decorators for a check's CPU and CUDA twins mean the same to pytest and to the catalogue."""
 
 from pinmatrix_suite.checks import marks
+from pinmatrix_suite.libraries import registry
 from pinmatrix_suite.protocol import catalogue, markers
 from pinmatrix_suite.protocol.events import Need
 
@@ -24,7 +25,7 @@ def test_each_twin_has_its_own_id_refusal_and_need():
 
 
 def test_the_catalogue_lists_both_twins():
-    needs = {check.cell: check.need for check in catalogue.built_in(catalogue.EVERY_PACKAGE)}
+    needs = {check.cell: check.need for check in catalogue.built_in(registry.every_package())}
     assert needs["torch.dtype.float8_matmul"] is None
     assert needs["torch.cuda.float8_matmul"] == Need(capability=8.9)
     assert needs["onnxruntime.ops.conv"] is None

@@ -1,4 +1,4 @@
-"""The torch and torchvision checks can fail: a wrong answer from the library is `broken`."""
+"""The checks of torch, its companions and NumPy can fail: a wrong answer is `broken`."""
 
 import json
 import re
@@ -16,6 +16,16 @@ GROUP = "cu130"
 
 # For each feature: a function of the library, and what it returns instead of `real(*a, **k)`.
 FAULTS = {
+    "numpy.copy.reshape": ("numpy.reshape", "real(*a[:2], order=k.get('order', 'C'))"),
+    # A wrong result from a function that a pin may lack, in its values and in its dtype.
+    "numpy.function.cumulative_sum": ("numpy.cumulative_sum", "real(*a)"),
+    "numpy.function.bitwise_count": ("numpy.bitwise_count", "real(*a).astype(int)"),
+    # A value that may differ between releases is still one of those that they give.
+    "numpy.index.insert_by_mask": ("numpy.insert", "real(*a)[::-1]"),
+    "numpy.linalg.matvec": ("numpy.vecmat", "numpy.matvec(*a[::-1])"),
+    "numpy.linalg.solve_batch": ("numpy.linalg.solve", "real(*a) * 2"),
+    "numpy.sort.stable_keyword": ("numpy.argsort", "real(a[0] + numpy.linspace(.5, 0, 300))"),
+    "numpy.unique.values_order": ("numpy.unique_values", "real(*a)[1:]"),
     "torch.attention.flash": (
         "torch.nn.functional.scaled_dot_product_attention",
         "real(*a, **k, scale=0.13)",
@@ -50,6 +60,36 @@ FAULTS = {
         "torch.nn.ReflectionPad3d.forward",
         "2 * real(*a) - real(*a).detach() if a[1].ndim == 4 else real(*a)",
     ),
+    # An option that is ignored with no warning is not a refusal.
+    "torchaudio.load.integers": ("torchaudio.load", "real(a[0])"),
+    "torchaudio.load.part": ("torchaudio.load", "real(a[0])"),
+    "torchaudio.ops.forced_align": (
+        "torchaudio.functional.forced_align",
+        "a[0].max(-1)[::-1]",
+    ),
+    "torchaudio.ops.lfilter": ("torchaudio.functional.lfilter", "real(*a)"),
+    "torchaudio.ops.overdrive": ("torchaudio.functional.overdrive", "real(*a, **k).double()"),
+    "torchaudio.ops.rnnt_loss": (
+        "torchaudio.functional.rnnt_loss",
+        "2 * real(*a, **k) - real(*a, **k).detach()",
+    ),
+    "torchaudio.resample.kaiser": (
+        "torchaudio.functional.resample",
+        "real(*a, lowpass_filter_width=16)",
+    ),
+    "torchaudio.resample.sinc": ("torchaudio.transforms.Resample.forward", "a[1][::3]"),
+    "torchaudio.save.flac": (
+        "torchaudio.save",
+        "(real(f'{a[0]}.wav', *a[1:]), os.rename(f'{a[0]}.wav', a[0]))",
+    ),
+    "torchaudio.transforms.kaldi_fbank": (
+        "torchaudio.compliance.kaldi.fbank",
+        "real(*a, **k, window_type='hanning')",
+    ),
+    "torchaudio.transforms.time_masking": (
+        "torchaudio.transforms.TimeMasking",
+        "real(*a)",
+    ),
     "torchvision.io.png": ("torchvision.io.decode_image", "real(*a).flip(0)"),
     "torchvision.ops.nms": ("torchvision.ops.nms", "real(*a).sort().values.flip(0)"),
     "torchvision.ops.roi_align": ("torchvision.ops.roi_align", "real(*a)"),
@@ -63,7 +103,7 @@ SITECUSTOMIZE = """\
 import sys
 
 if "pytest" in sys.orig_argv:
-    import torch, torchvision
+    import numpy, os, torch, torchaudio, torchvision
 
     def spoil(name, answer):
         owner, _, attribute = name.rpartition(".")
@@ -134,7 +174,9 @@ def test_the_logic_behind_cuda_verdicts(in_group):
 
 
 def test_a_check_needs_a_gpu_exactly_when_its_id_says_so():
-    checks = catalogue.built_in({"torch": "2.13.0", "torchvision": "0.28.0"})
+    checks = catalogue.built_in(
+        {"torch": "2.13.0", "torchaudio": "2.11.0", "torchvision": "0.28.0"}
+    )
     assert {check.hardware for check in checks} == {"cpu", "cuda"}
     for check in checks:
         assert check.title, check.id
