@@ -80,3 +80,9 @@ def test_a_sweep_needs_the_library_py_beside_it(described):
     (described.root / "lib_checks/library.py").rename(described.root / "lib_checks/sweep.py")
     with pytest.raises(PinmatrixError, match=r"no library\.py beside it"):
         sweep(described)
+
+
+def test_a_library_py_that_cannot_be_used_is_named(described):
+    described.write("lib_checks/library.py", "")
+    with pytest.raises(PinmatrixError, match=r"lib_checks/library\.py cannot be used"):
+        sweep(described)

@@ -52,7 +52,7 @@ def _library(folder: str, pins: dict[str, Any], emit: Emit) -> Library | None:
             return library
     own = Pins(**{**pins, "check_packages": [folder]})
     packages, problems = check_packages.find(own, Path.cwd())
-    for problem in problems:
+    for problem in problems.values():
         emit(event_of(problem))
     if not (packages and registry.has_module(folder, "sweep")):
         return None
