@@ -3,7 +3,7 @@
 pinmatrix reads that file where the library is not installed, so import it only inside a method.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -85,6 +85,10 @@ class Library:
     def object_to(self, package: str, file: Path, packages: Packages) -> Explanation | None:
         """Why a native module of another package cannot work with it, although it has loaded."""
         return None
+
+    def modules_of(self, files: Sequence[str]) -> list[str]:
+        """What else to import of another package with these files, if it is made with this one."""
+        return []
 
     def variables(self, scratch: Path) -> dict[str, str]:
         """What a new process needs in its environment in order to load it."""

@@ -38,6 +38,7 @@ _TOOL_ERROR = re.compile(
     re.MULTILINE,
 )
 _PYTHON_ERROR = re.compile(r"^(error: |ERROR: |[\w.]*(Error|Exception): ).*$", re.MULTILINE)
+_LEFT_OUT = re.compile(r'building extension "([\w.]+)" failed: (.*)')
 _UV_VERDICT = re.compile(r"^\s*(error:|\u00d7) Failed to build", re.MULTILINE)
 _HINTS = {
     r"unable to detect version|not a git repository": "the version comes from git: commit the "
@@ -61,8 +62,11 @@ class Builder:
     sites: list[str]
     env: dict[str, str]
 
-    def wheel(self, copy: SourceCopy, folder: Path) -> Path:
-        """Builds in `folder`, which holds the copy and is thrown away afterwards."""
+    def wheel(self, copy: SourceCopy, folder: Path) -> tuple[Path, dict[str, str]]:
+        """Builds in `folder`, which holds the copy and is thrown away afterwards.
+
+        Also gives the optional extensions that did not compile, each with the cause.
+        """
         tools = folder / "tools"
         self.installer.run(["venv", "--no-project", "--python", self.python, str(tools)])
         lines = [f"import site; site.addsitedir({each!a})\n" for each in self.sites]
@@ -78,8 +82,10 @@ class Builder:
             self._add_requirements(tools, [*source.requires, *more])
         build = [self.installer.uv, "build", "--color=never", "--no-progress", "--no-cache"]
         build += ["--wheel", "--no-build-isolation", "--no-sources", f"--python={python}"]
-        self._run([*build, f"--out-dir={folder / 'dist'}", "."], copy, tools)
-        return next(folder.glob("dist/*.whl"))
+        said = self._run([*build, f"--out-dir={folder / 'dist'}", "."], copy, tools)
+        error = _TOOL_ERROR.search(said)
+        left_out = {name: error[0] if error else why for name, why in _LEFT_OUT.findall(said)}
+        return next(folder.glob("dist/*.whl")), left_out
 
     def install(self, wheel: Path, prefix: Path) -> None:
         """With copies: an edit to a link would reach uv's cache. Scripts use the environment."""
@@ -108,18 +114,19 @@ class Builder:
             hint = error.problem.hint or "check `requires` in [build-system]"
             raise CannotError(Problem("install", text, hint, said)) from None
 
-    def _run(self, command: list[str], copy: SourceCopy, tools: Path) -> None:
+    def _run(self, command: list[str], copy: SourceCopy, tools: Path) -> str:
         env = without_git_variables(self.env)
         env["PATH"] = os.pathsep.join([str(tools / "bin"), env.get("PATH", os.defpath)])
         env["VIRTUAL_ENV"] = str(tools)
         env["GIT_CEILING_DIRECTORIES"] = str(copy.top.parent)
         status, said = self.installer.logged(command, env, copy.root)
+        said = said.replace(f"{copy.root}/", "")
         if status:
-            said = said.replace(f"{copy.root}/", "")
             cause = _cause(said)
             hints = (hint for sign, hint in _HINTS.items() if re.search(sign, cause))
             text = f"the project's build failed: {cause}"
             raise CannotError(Problem("install", text, next(hints, _HINT), wording.clipped(said)))
+        return said
 
 
 def packages(sites: list[str]) -> dict[str, Path]:

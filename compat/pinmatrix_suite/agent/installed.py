@@ -47,9 +47,13 @@ def for_task(
         builder = building.Builder(installer, python, sites, env)
         source = Source(**request["project"]["source"])
         own, is_command = request["variables"], request["is_command"]
-        with kept_builds.use(parent / key, builder, source, own, is_command) as prefix:
+        with kept_builds.use(parent / key, builder, source, own, is_command) as (prefix, left_out):
             info = next(prefix.glob("lib*/*/*-packages/*.dist-info"))
-            yield announced(info, "built", str(prefix / "bin"))
+            for name, cause in left_out.items():
+                text = f"warning: the optional extension {name} did not compile: {cause}"
+                installer.line.emit({"event": "notice", "text": text})
+            origin = f"built without {', '.join(left_out)}" if left_out else "built"
+            yield announced(info, origin, str(prefix / "bin"))
         return
 
     found = building.packages(sites).get(building.normal(checkout.name))

@@ -15,7 +15,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from zipfile import ZipFile
@@ -55,13 +55,15 @@ class Record:
     wheel: str = ""
     wheel_state: str = ""
     seal: str = ""
+    # The optional extensions that did not compile, each with the cause.
+    left_out: dict[str, str] = field(default_factory=dict)
 
 
 @contextmanager
 def use(
     folder: Path, builder: Builder, source: Source, own: dict[str, str], is_command: bool = False
-) -> Iterator[Path]:
-    """The prefix that holds a build of the current folder. `own` is the group's `env`."""
+) -> Iterator[tuple[Path, dict[str, str]]]:
+    """The prefix of a build of the current folder, and its `left_out`. `own` is a group's `env`."""
     settings = _settings(builder, own)
     folder.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
@@ -71,13 +73,13 @@ def use(
                 fcntl.flock(lock, fcntl.LOCK_EX)
             build, record = _current(folder, source, settings)
             if not (build and record and record.seal == _seal(build)):
-                build = _add(folder, builder, source, settings, build, record)
+                build, record = _add(folder, builder, source, settings, build, record)
             fcntl.flock(stack.enter_context((build / "use").open("a+")), fcntl.LOCK_SH)
             os.utime(build / _RECORD)
             _trim(folder, _MOST_BUILDS, builder.env)
         _remove_forgotten(folder.parent, time.time() - _KEPT_SECONDS, builder.env)
         before = _seal(build) if is_command else None
-        yield build / "prefix"
+        yield build / "prefix", record.left_out
         if before and before != _seal(build):
             builder.installer.line.emit(
                 {"event": "spoiled", "changes": ["changed the built project"]}
@@ -112,7 +114,7 @@ def _add(
     settings: str,
     spoilt: Path | None,
     record: Record | None,
-) -> Path:
+) -> tuple[Path, Record]:
     """A new build. One that was `spoilt` after its install still has the wheel for it."""
     build = Path(tempfile.mkdtemp(dir=folder, prefix="b"))
     try:
@@ -129,7 +131,7 @@ def _add(
     except BaseException:
         shutil.rmtree(build, ignore_errors=True)
         raise
-    return build
+    return build, record
 
 
 def _build(build: Path, builder: Builder, source: Source, settings: str) -> Record:
@@ -137,7 +139,7 @@ def _build(build: Path, builder: Builder, source: Source, settings: str) -> Reco
         copy = SourceCopy(source, Path.cwd(), Path(scratch))
         copy.add_repository(builder.installer.line)
         try:
-            wheel = builder.wheel(copy, Path(scratch))
+            wheel, left_out = builder.wheel(copy, Path(scratch))
         finally:
             _remove_bytecode(copy.top.parent, builder.env)
         read = copy.read()
@@ -145,7 +147,8 @@ def _build(build: Path, builder: Builder, source: Source, settings: str) -> Reco
         shutil.move(wheel, build / wheel.name)
     inputs = {name: copy.states[name] for name in _inputs(build / wheel.name, source.files, read)}
     made = state_of(build, wheel.name)
-    return Record(settings, inputs, _names(source, inputs), history, wheel.name, made)
+    names = _names(source, inputs)
+    return Record(settings, inputs, names, history, wheel.name, made, left_out=left_out)
 
 
 def _inputs(wheel: Path, files: list[str], read: set[str] | None) -> list[str]:

@@ -226,10 +226,9 @@ def of_cuda(library: Library, error: Exception, facts: dict[str, Any], machine: 
         hint = "use another GPU, or pin a build that has kernels for this one"
     elif not _can_load("libcuda.so.1"):
         cause, hint = _of_missing(replace(failure, missing="libcuda.so.1"), []) or ("", "")
-    elif missing := native.missing_in(wording.text_of(error)):
-        cause, hint = explain(replace(failure, missing=missing))
     else:
-        cause = hint = ""
+        missing = native.missing_in(wording.text_of(error))
+        cause, hint = explain(replace(failure, missing=missing))
     text = f"CUDA did not start in {library.name}: " + (f"{cause} ({said})" if cause else said)
     return Problem("cuda", text, hint, wording.trace(error))
 

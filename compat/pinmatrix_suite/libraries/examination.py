@@ -101,6 +101,9 @@ class Examination:
                 # What is left of a package's folder imports as an empty namespace.
                 if not getattr(module, "__file__", None) and installed.missing_files(package):
                     raise ImportError(f"`{name}` is an empty folder")
+            for other in registry.present(installed.versions()):
+                for name in other.modules_of(list(package.record)):
+                    importlib.import_module(name)
         return loading.facts_of(library) if library else {}
 
     def _failed(self, subject: Subject, error: BaseException, tried: Collection[str]) -> Examined:

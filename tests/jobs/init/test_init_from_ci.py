@@ -268,8 +268,14 @@ def test_without_ci_the_tests_are_where_pytest_finds_them(init, files, tests):
     assert init({"requirements.txt": "torch==2.10.0"} | inside | files).result["tests"] == tests
 
 
-def test_a_compiled_project_with_one_stack_gets_another_python_of_its_ci(init):
-    setup = 'setup(name="app", ext_modules=[Extension("a", ["a.c"])])'
+@pytest.mark.parametrize(
+    "setup",
+    [
+        'setup(name="app", ext_modules=[Extension("a", ["a.c"])])',
+        'kw = dict(ext_modules=[Extension("a", ["a.c"])])\nsetup(name="app", **kw)',
+    ],
+)
+def test_a_compiled_project_with_one_stack_gets_another_python_of_its_ci(init, setup):
     workflow = """\
     jobs:
       unit:

@@ -252,6 +252,21 @@ def test_a_flat_layout_with_its_tests_inside_never_gets_the_source(box):
     assert "supported" not in ran.verdicts("old").values()
 
 
+def test_an_optional_extension_that_did_not_compile_is_named_on_every_run(project):
+    project.setting("install = true")
+    extension = "Extension('fast', ['fast.c'], optional=True)"
+    project.write(
+        "setup.py",
+        f"from setuptools import *\nsetup(packages=[], name='app', ext_modules=[{extension}])",
+    )
+    project.write("fast.c", "this is not C;")
+    assert project.cli("lock", "old").code == 0
+    for _ in range(2):
+        ran = project.run("old")
+        assert "the optional extension fast did not compile: fast.c:1" in ran.text
+        assert "(built without fast)" in ran.out
+
+
 def test_a_project_that_cannot_be_built_is_told_so(project):
     project.setting("install = true")
     ran = project.run("old")

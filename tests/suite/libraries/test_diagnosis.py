@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from pinmatrix_suite.hardware import builds, gpus
-from pinmatrix_suite.libraries import diagnosis, registry
+from pinmatrix_suite.libraries import diagnosis, installed, registry
 from support import Sandbox, absent_gpus, build_wheel
 
 CUDA_13 = {"cuda": "13.0", "cuda_architectures": ["sm_75", "sm_80", "sm_90", "compute_120"]}
@@ -61,6 +61,27 @@ def test_a_driver_or_gpu_too_old_for_the_build(listing, said):
     problem = diagnosis.of_cuda(registry.named("torch"), RuntimeError("no"), CUDA_13, machine)
     assert said in problem.text
     assert "RuntimeError: no" in problem.text
+
+
+@pytest.mark.parametrize(
+    ("said", "library"),
+    [
+        ("cuDNN is not available. Install cuDNN, update the system library search path", "cuDNN"),
+        (
+            "cuDNN is unavailable or disabled for CUDA Execution Provider: dlopen failed for "
+            "libcudnn.so: libcudnn.so: cannot open shared object file: No such file or directory",
+            "libcudnn.so",
+        ),
+    ],
+)
+def test_a_runtime_with_no_cudnn(monkeypatch, said, library):
+    """Only a GPU gets that far. The texts are those in the CUDA library of 1.31.1."""
+    monkeypatch.setattr(diagnosis, "_can_load", bool)
+    monkeypatch.setattr(installed, "versions", lambda: {"onnxruntime-gpu": "1.31.1"})
+    machine = gpus.parse("0, GPU-1, H100, 9.0, 81559, 580.65.06", None)
+    problem = diagnosis.of_cuda(registry.named("onnxruntime"), Exception(said), {}, machine)
+    assert f"the CUDA library {library} is missing" in problem.text
+    assert "onnxruntime-gpu[cuda,cudnn]" in problem.hint
 
 
 def test_a_library_that_crashes_as_it_loads_is_one_problem(project, tmp_path):

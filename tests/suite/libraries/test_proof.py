@@ -6,6 +6,8 @@ import sys
 import pytest
 
 from pinmatrix.base import process
+from pinmatrix_suite.libraries import diagnosis
+from pinmatrix_suite.library import Failure
 from support import Sandbox, build_wheel
 
 LOADS = "import ctypes, pathlib\nctypes.CDLL(str(pathlib.Path(__file__).with_name({!r})))\n"
@@ -162,10 +164,22 @@ class TestPublicReports:
         assert "onnxruntime 1.15.0 is built for NumPy 1" in ran.text
 
     def test_messages_for_an_older_protobuf(self, doctor):
-        ran = doctor("install tensorboardX==2.5 onnxruntime==1.31.1")
+        ran = doctor(
+            "install tensorboardX==2.5 onnxruntime==1.31.1 googleapis-common-protos==1.52.0"
+        )
         assert ran.code == 3
         assert "tensorboardx 2.5 is built for an older protobuf than protobuf" in ran.text
+        assert "googleapis-common-protos 1.52.0 is built for an older protobuf" in ran.text
         assert "ok: onnxruntime loads" in ran.text
+
+    def test_torchaudio_that_links_and_then_refuses(self):
+        said = "RuntimeError: Detected that PyTorch and TorchAudio were compiled with different "
+        said += (
+            "CUDA versions. PyTorch has CUDA version 13.2 whereas TorchAudio has CUDA version 13.0."
+        )
+        failure = Failure("torchaudio", said, {"torch": "2.16.0", "torchaudio": "2.11.0"})
+        cause = "torchaudio 2.11.0 is built for CUDA 13.0, and torch 2.16.0 for CUDA 13.2"
+        assert diagnosis.explain(failure).cause == cause
 
     def test_one_of_two_runtimes_was_uninstalled(self, doctor):
         both = ("install onnxruntime==1.31.1", "install onnxruntime-gpu==1.31.1")

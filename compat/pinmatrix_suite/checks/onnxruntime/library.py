@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -34,10 +35,12 @@ class OnnxRuntime(Library):
         )
 
     def explain(self, failure: Failure) -> Explanation | None:
-        if not failure.missing.startswith(("libcu", "libnv")):
+        # It loads cuDNN by itself, at the first Conv, and may leave the loader's words out.
+        lacks_cudnn = re.search("cuDNN is (un|not )available", failure.said)
+        if not (lacks_cudnn or failure.missing.startswith(("libcu", "libnv"))):
             return None
         hint = "pin onnxruntime-gpu[cuda,cudnn], which brings the CUDA libraries"
-        return Explanation(f"the CUDA library {failure.missing} is missing", hint)
+        return Explanation(f"the CUDA library {failure.missing or 'cuDNN'} is missing", hint)
 
     def variables(self, scratch: Path) -> dict[str, str]:
         return {"ORT_DISABLE_TELEMETRY": os.environ.get("ORT_DISABLE_TELEMETRY", "1")}

@@ -1,6 +1,7 @@
 """How to tell a package whose messages were generated for another protobuf."""
 
 import re
+from collections.abc import Sequence
 
 from pinmatrix_suite.library import Explanation, Failure, Library
 
@@ -13,6 +14,15 @@ class Protobuf(Library):
     name = "google.protobuf"
     distributions = ("protobuf",)
     only_if_pinned = True
+
+    def modules_of(self, files: Sequence[str]) -> list[str]:
+        """A package of messages has no code at its top. Elsewhere a stale one may lie unused."""
+        code = [file for file in files if file.endswith(".py") and "/__init__." not in file]
+        messages = sorted(file for file in code if file.endswith("_pb2.py"))
+        generated = len(messages) + sum(file.endswith("_pb2_grpc.py") for file in code)
+        if not messages or generated * 2 <= len(code):
+            return []
+        return [messages[0].removesuffix(".py").replace("/", ".")]
 
     def explain_other(self, failure: Failure) -> Explanation | None:
         ours, theirs = failure.named("protobuf"), failure.named()
