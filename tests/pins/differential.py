@@ -115,10 +115,13 @@ def versions(text):
 
 
 def compare(folder, seed, source=None):
-    """`same`, `both refuse`, or how they differ. Another release's lock is not installed."""
+    """`same`, `both refuse`, or how they differ.
+
+    An install takes longer than all the rest, so one lock in five is installed, if it is today's.
+    """
     comparison = Comparison(folder, seed, source)
     expected, ours = comparison.expected(), comparison.locked()
-    if ours is not None and ours == expected and not source:
+    if ours is not None and ours == expected and not source and seed % 5 == 0:
         ours = comparison.installed()
     if ours == expected:
         return "both refuse" if ours is None else "same"

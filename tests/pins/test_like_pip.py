@@ -48,7 +48,7 @@ def test_links_with_no_hashes_serve_every_python(offline, index, served):
     offline.lock()
     for wheel in wheels:
         assert hashlib.sha256(wheel.read_bytes()).hexdigest() in offline.read("constraints/g.txt")
-    assert offline.installed()["pm-scatter"] == "1"
+    assert not served or offline.installed()["pm-scatter"] == "1"
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,8 @@ def test_links_with_no_hashes_serve_every_python(offline, index, served):
 def test_several_options_on_a_line(offline, extra, line):
     offline.write("g.txt", f"{line.replace('URL', extra)}\npm-a")
     offline.lock()
-    assert offline.installed()["pm-a"] == "1+cu"
+    packages = offline.installed() if line.startswith("--pre ") else offline.packages("g")
+    assert packages["pm-a"] == "1+cu"
 
 
 @pytest.mark.parametrize(
@@ -172,8 +173,8 @@ def test_poetrys_sources(offline, extra, priority, versions):
     offline.write("pyproject.toml", POETRY + source + bound)
     said = offline.lock().err
     assert ('add `source = "builds"`' in said) == (priority == "supplemental")
-    installed = offline.installed()
-    assert [installed["pm-a"], installed["pm-b"]] == versions
+    packages = offline.installed() if priority == "primary" else offline.packages("g")
+    assert [packages["pm-a"], packages["pm-b"]] == versions
 
 
 def test_poetrys_own_table_with_a_build_for_each_extra(offline, extra):

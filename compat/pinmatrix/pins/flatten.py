@@ -113,7 +113,7 @@ class PinSet:
 
     def sources(self, package: str, owner: Tree) -> tuple[ToolUv, list[dict[str, Any]]]:
         """Those that apply where `owner` lists the package, and the table that has them."""
-        if package in self.no_sources or self.uv.ignores_sources(package):
+        if self.ignores_sources(package):
             return self.uv, []
         own, chosen = self.table(owner), self.chosen
         if own is not self.uv:
@@ -125,6 +125,9 @@ class PinSet:
             if found := table.sources(package, choices):
                 return table.declaring(package), found
         return self.uv, []
+
+    def ignores_sources(self, package: str) -> bool:
+        return package in self.no_sources or self.uv.ignores_sources(package)
 
     def table(self, tree: Tree) -> ToolUv:
         if tree.folder not in self._tables:

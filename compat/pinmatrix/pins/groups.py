@@ -207,6 +207,9 @@ def _in_uv_lock(uv: ToolUv, where: str) -> _Locked:
 def _index_sources(found: PinSet, locked: _Locked) -> _Bound:
     """As for uv, a source binds a direct pin, and whatever uv.lock took from its index alone."""
     direct = {pin.name for pin in found.pins}
+    for package in _limited(found, "override-dependencies"):
+        if not found.uv.root.sources(package, found.chosen):
+            direct.discard(package)  # The root's override takes the place of a member's source too.
     bound = {name: each for name, each in found.bound.items() if name in direct}
     bound = _locked_from_sources(found, found.tree, locked) | bound
     return dict(sorted(bound.items()))
@@ -242,12 +245,18 @@ def _indirect_sources(found: PinSet) -> _Bound:
     """uv also applies a source to a constraint and to an override."""
     bound = {}
     for key in ("constraint-dependencies", "override-dependencies"):
-        for package in map(package_of, dig(found.uv.settings(), key, list)):
-            uv, sources = found.sources(package, found.uv.root.tree)
+        for package in _limited(found, key):
+            sources = found.uv.root.sources(package, found.chosen)
             listed = [each for each in sources if "index" in each]
-            if listed and (key.startswith("override") or package not in found.bound):
-                bound[package] = uv, listed
+            is_bound = package in found.bound and not key.startswith("override")
+            if listed and not is_bound and not found.ignores_sources(package):
+                bound[package] = found.uv.root, listed
     return bound
+
+
+def _limited(found: PinSet, key: str) -> list[str]:
+    """The packages in uv's list of constraints, or of overrides."""
+    return list(map(package_of, dig(found.uv.settings(), key, list)))
 
 
 def _spelt_out(bound: _Bound) -> tuple[dict[str, list[Any]], tuple[dict[str, Any], ...]]:

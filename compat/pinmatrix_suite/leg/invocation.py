@@ -49,8 +49,9 @@ def of(
         command += ["-q", "-c", str(CHECKS / "pytest.ini"), f"--rootdir={round_.root}"]
         command += ["-p", "xdist"] if workers != 1 else []
         arguments = narrowing.suite_arguments
-        # With no file, the session only loads the libraries.
-        targets = [str(Path(round_.root, path)) for path in round_.paths or ["checks/__init__.py"]]
+        # With no file, the session only loads the libraries. Given an __init__.py, pytest 7 would
+        # collect its whole package.
+        targets = [str(Path(round_.root, path)) for path in round_.paths or ["checks/marks.py"]]
     else:
         cwd = root
         checkouts.make_importable(round_.job.checkouts, root, folder, env, own_search)
