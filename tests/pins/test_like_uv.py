@@ -7,8 +7,9 @@ import sys
 
 import pytest
 
-from pinmatrix.base import process
+from pinmatrix.base import config, process
 from pinmatrix.pins import indexes, lockfile
+from pinmatrix.pins.compiler import Compiler
 from pinmatrix_suite.protocol.uv_io import Manifest
 from pins.generated import publish
 
@@ -65,6 +66,13 @@ def test_a_member_follows_its_root(member):
     assert versions(member) == ["2", "2"]
 
 
+def test_a_wheel_is_inspected_from_its_own_index(member, monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CONFIG_HOME", member.env["XDG_CONFIG_HOME"])
+    compiler = Compiler(config.load(member.root), member.group("g"), PYTHON)
+    compiler.unpack("pm-a==1+cu", PYTHON, tmp_path / "wheel")
+    assert [each.name for each in tmp_path.glob("wheel/*-info")] == ["pm_a-1+cu.dist-info"]
+
+
 def test_a_members_lock_holds_in_another_checkout(member, tmp_path):
     member.lock()
     member.root = shutil.copytree(member.root.parents[1], tmp_path / "copy") / "packages/app"
@@ -80,7 +88,7 @@ def test_a_host_is_told_the_roots_indexes(member):
 
 
 def test_a_member_follows_its_roots_uv_lock(member):
-    member.replace("pyproject.toml", "extras = []", "uv-lock = true")
+    member.replace("pyproject.toml", "extras = []", "extras = []\nuv-lock = true")
     command = [process.uv(), "lock", "--python", sys.executable]
     env = os.environ | member.env
     subprocess.run(command, cwd=member.root / "../..", env=env, check=True, capture_output=True)

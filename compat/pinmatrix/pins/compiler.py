@@ -1,5 +1,6 @@
 """Runs `uv pip compile` for a group, and says why it failed."""
 
+import html
 import os
 import re
 import sys
@@ -61,6 +62,8 @@ class Compiler:
     preferred: Sequence[str] = ()
     options: Sequence[str] = ()
     resolution: str = "highest"
+    # The addresses of single files to offer besides the indexes.
+    links: Sequence[str] = ()
 
     def pythons(self, last: int) -> list[str]:
         """Those that the lock is for, up to this minor version."""
@@ -102,6 +105,11 @@ class Compiler:
                 uv_io.write(Path(scratch, f"{name}.txt"), "\n".join(lines), root)
             if self.preferred:  # uv prefers the versions that its output file holds.
                 uv_io.write(Path(scratch, output_name), "\n".join(self.preferred), root)
+            if self.links:
+                page = Path(scratch, "links.html")
+                page.write_text("".join(f'<a href="{html.escape(e)}"></a>' for e in self.links))
+                others = manifest.settings.get("find-links", ())
+                manifest.settings["find-links"] = [page.as_uri(), *others]
             command = ["compile", *_ALWAYS, f"--python-version={self.python_floor}"]
             command += [f"--{name}={scratch}/{name}.txt" for name in lists]
             command += [*options, f"--output-file={scratch}/{output_name}", f"{scratch}/pins.txt"]
@@ -119,7 +127,10 @@ class Compiler:
     def _uv(self, arguments: list[str], manifest: Manifest, scratch: str) -> None:
         root, group = self.project.root, self.group
         command = [process.uv(), "pip", arguments[0], *_QUIET, f"--python={sys.executable}"]
-        command += [*indexes.options(group), *arguments[1:], *manifest.write(scratch, root)]
+        settings, *sources = manifest.write(scratch, root)
+        if arguments[0] == "install":
+            sources = [f"--requirements={each}" for each in sources]
+        command += [*indexes.options(group), *arguments[1:], settings, *sources]
         env = {"UV_RESOLUTION": self.resolution, **manifest.variables()}
         done = process.capture(process.dying_with_us(command), cwd=root, env=env)
         output = redacted(done.stderr, indexes.secrets(group))

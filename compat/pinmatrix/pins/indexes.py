@@ -76,17 +76,6 @@ def on_default(group: Group) -> Group:
     return structs.replace(group, uv_options=(), sources={}, indexes=(), uv_settings=settings)
 
 
-def pages(group: Group, package: str) -> list[str]:
-    """The pages that list a package's files on its own indexes."""
-    addresses, found = manifest(group, ()).addresses(), []
-    for index in group.indexes:
-        if any(source["index"] == index["name"] for source in group.sources[package]):
-            url = addresses[index["name"]].rstrip("/")
-            page = "index.html" if url.startswith("file:") else ""
-            found.append(url if index.get("format") == "flat" else f"{url}/{package}/{page}")
-    return found
-
-
 def _setting(group: Group, key: str) -> Any:
     return dig(group.uv_settings, "pip", dict).get(key, group.uv_settings.get(key))
 

@@ -9,7 +9,7 @@ from msgspec import structs
 from packaging.requirements import Requirement
 
 from pinmatrix.base.errors import PinmatrixError
-from pinmatrix.pins import additions, entries, indexes, release_files
+from pinmatrix.pins import additions, entries, release_files
 from pinmatrix.pins.compiler import Compiler, NoSolutionError
 from pinmatrix.pins.entries import Entry, versions
 from pinmatrix.pins.flatten import spelt_out
@@ -71,7 +71,7 @@ def _with_indirect_sources(compiler: Compiler, pins: list[str]) -> Own:
 def _with_override_from_its_index(compiler: Compiler, name: str) -> Compiler:
     """An override unbinds its package from the index.
 
-    So it is narrowed to the index's own version, and uv gets the package's page there as links.
+    So it is narrowed to the index's own version, and uv gets links to that version's files.
     """
     group = compiler.group
     overrides = group.uv_settings.get("override-dependencies", [])
@@ -79,11 +79,12 @@ def _with_override_from_its_index(compiler: Compiler, name: str) -> Compiler:
     if not own:
         return compiler
     text = compiler.run(own, "--no-deps", bare=True)
-    exact = map(exactly, versions(entries.parse(text, compiler.project.root)))
+    found = entries.parse(text, compiler.project.root)
     others = [each for each in overrides if each not in own]
+    exact = map(exactly, versions(found))
     settings = {**group.uv_settings, "override-dependencies": [*others, *exact]}
-    settings["find-links"] = [*indexes.pages(group, name), *settings.get("find-links", ())]
-    return replace(compiler, group=structs.replace(group, uv_settings=settings))
+    links = [*compiler.links, *release_files.addresses(compiler, found)]
+    return replace(compiler, group=structs.replace(group, uv_settings=settings), links=links)
 
 
 def _with_wheels(own: Own) -> Own:

@@ -19,6 +19,18 @@ def listed(compiler: Compiler, entries: Sequence[Entry]) -> dict[Entry, dict[str
     return {e: tables[e.name, e.version] for e in entries if (e.name, e.version) in tables}
 
 
+def addresses(compiler: Compiler, entries: Sequence[Entry]) -> list[str]:
+    found = []
+    for table in listed(compiler, entries).values():
+        for file in _files(table):
+            found.append(file.get("url") or (compiler.project.root / file["path"]).as_uri())
+    return found
+
+
+def _files(table: dict[str, Any]) -> list[dict[str, Any]]:
+    return [file for file in [*table.get("wheels", ()), table.get("sdist")] if file]
+
+
 def with_every_hash(compiler: Compiler, entries: Sequence[Entry]) -> list[Entry]:
     """Of files that are listed with no hash, uv hashes only one, which suits one Python.
 
@@ -29,7 +41,7 @@ def with_every_hash(compiler: Compiler, entries: Sequence[Entry]) -> list[Entry]
     found = []
     for entry in entries:
         table, hashes = tables.get(entry, {}), set(entry.hashes)
-        for file in [*table.get("wheels", ()), table.get("sdist")]:
+        for file in _files(table):
             if digest := dig(file, "hashes.sha256", str):
                 hashes.add(f"sha256:{digest}")
         found.append(replace(entry, hashes=tuple(sorted(hashes))))
