@@ -20,8 +20,6 @@ from pinmatrix_suite.agent.source_copy import SourceCopy, without_git_variables
 from pinmatrix_suite.protocol.events import Problem
 from pinmatrix_suite.protocol.uv_io import summary
 
-# An extension loads only beside the release of these that it was compiled against.
-_ALWAYS_THE_GROUPS = ("torch", "torchaudio", "torchcodec", "torchvision")
 # Without isolation, uv does not ask a back end what else it needs, such as CMake or patchelf.
 _ASK_BACK_END = """
 import json, os, pkgutil, sys
@@ -97,8 +95,11 @@ class Builder:
         """uv keeps each of the environment's packages that meets them, and adds the rest."""
         if not requires:
             return
+        from pinmatrix_suite.libraries import registry  # Most tasks build nothing.
+
         held = packages(self.sites)
-        fixed = [name for name in _ALWAYS_THE_GROUPS if name in held]
+        # An extension loads only beside the release of these that it was compiled against.
+        fixed = list(filter(registry.makes_a_stack, held))
         # What is compiled against any NumPy runs on 1.x, but NumPy 2 refuses what 1.x compiled.
         if "numpy" in held and not held["numpy"].name.startswith("numpy-1."):
             fixed.append("numpy")
