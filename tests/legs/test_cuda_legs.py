@@ -55,12 +55,16 @@ def test_with_no_gpu_the_cells_are_listed_as_not_run(project):
     assert project.run("old").code == 3
 
 
-def test_each_worker_sees_its_own_gpu_and_a_check_gets_those_it_needs(project, tmp_path):
-    ran = project.run("old", env=absent_gpus(tmp_path, *CARDS) | {"CUDA_VISIBLE_DEVICES": "0,2"})
+@pytest.mark.parametrize(("flags", "used"), [((), {"0"}), (("--workers=2",), {"0", "2"})])
+def test_each_worker_sees_its_own_gpu_and_a_check_gets_those_it_needs(
+    project, tmp_path, flags, used
+):
+    env = absent_gpus(tmp_path, *CARDS) | {"CUDA_VISIBLE_DEVICES": "0,2"}
+    ran = project.run("old", *flags, env=env)
     assert ran.code == 0
     assert ran.cells("old")["gpu.none"]["value"] == ""
     cells = ran.cells("old", "cuda")
-    assert {cell["value"] for name, cell in cells.items() if "test_one" in name} == {"0", "2"}
+    assert {cell["value"] for name, cell in cells.items() if "test_one" in name} == used
     assert cells["gpu.two"]["value"] == "0,2"
     assert cells["gpu.recent"]["value"] == "2"
     assert (cells["gpu.eight"]["verdict"], cells["gpu.eight"]["cause"]) == (
