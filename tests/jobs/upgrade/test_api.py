@@ -71,6 +71,7 @@ def test_torchs_companions_follow_it(repository):
     lock = lockfile.load(repository, "cu130")
     found = candidate.bump(repository, lock, candidate.requests(lock, ["torch==2.10.0"]))
     assert set(found.rewritten.values()) == {
+        "torchaudio==2.10.0",
         "torch==2.10.0",
         "torchcodec==0.10.0",
         "torchvision==0.25.0",

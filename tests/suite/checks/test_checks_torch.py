@@ -98,6 +98,7 @@ FAULTS = {
         "real(*a) ^ (a[1].shape[1] == 1)",
     ),
 }
+REFUSED = {"torchaudio.load.integers"}
 
 SITECUSTOMIZE = """\
 import sys
@@ -137,7 +138,8 @@ def spoilt(in_group, tmp_path_factory):
 
 @pytest.mark.parametrize("feature", FAULTS)
 def test_a_wrong_answer_is_broken(feature, sound, spoilt):
-    assert sound[feature]["verdict"] == "supported", sound[feature]["log"]
+    expected = "unsupported" if feature in REFUSED else "supported"
+    assert sound[feature]["verdict"] == expected, sound[feature]["log"]
     cell = spoilt[feature]
     assert (cell["verdict"], cell["cause"]) == ("broken", "wrong result"), cell["log"]
 
