@@ -1,6 +1,5 @@
 """Finds the locked packages that were compiled for NumPy 1, and do not say so."""
 
-import mmap
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -11,6 +10,7 @@ from pinmatrix.base.errors import PinmatrixError
 from pinmatrix.pins import lockfile, release_files
 from pinmatrix.pins.compiler import Compiler
 from pinmatrix.pins.entries import Entry
+from pinmatrix_suite.checks.numpy import interface
 from pinmatrix_suite.libraries import registry
 from pinmatrix_suite.protocol.scratch import scratch_folder
 
@@ -18,9 +18,6 @@ from pinmatrix_suite.protocol.scratch import scratch_folder
 _LAST_PYTHON = 12
 # By the end of the year of NumPy 2, a release either supported it or declared the limit.
 _SUSPECT_BEFORE = datetime(2025, 1, 1, tzinfo=UTC)
-# An extension imports NumPy's C interface by name. One that can run on NumPy 2 tries `_core`.
-_OLD_NAMES = (b"numpy.core._multiarray_umath\0", b"numpy.core.multiarray\0")
-_NEW_NAME = b"numpy._core"
 
 
 def at_odds(compiler: Compiler, entries: Sequence[Entry]) -> dict[str, list[str]]:
@@ -58,18 +55,5 @@ def _is_suspect(table: dict[str, Any], python: str) -> bool:
 def _imports_old_interface(compiler: Compiler, entry: Entry, python: str) -> bool:
     with scratch_folder() as folder, suppress(PinmatrixError):  # The doctor will see it later.
         compiler.unpack(f"{entry.name}=={entry.version}", python, Path(folder))
-        return _names_only_the_old(sorted(Path(folder).rglob("*.so")))
+        return interface.is_only_for_numpy_1(Path(folder).rglob("*.so"))
     return False
-
-
-def _names_only_the_old(extensions: list[Path]) -> bool:
-    """A package with one extension for each NumPy has both names, and runs on both."""
-    has_old = False
-    for path in extensions:
-        if not (path.is_file() and path.stat().st_size):
-            continue
-        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            if data.find(_NEW_NAME) >= 0:
-                return False
-            has_old = has_old or any(data.find(name) >= 0 for name in _OLD_NAMES)
-    return has_old

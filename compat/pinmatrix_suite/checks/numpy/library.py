@@ -12,7 +12,6 @@ _BUILT_FOR_1 = re.compile(
 )
 _WRITTEN_FOR_1 = re.compile(r"was removed in the NumPy 2|cannot import name .* from 'numpy")
 _BUILT_FOR_LATER = re.compile(r"compiled against (NumPy C-)?API version|numpy\._core")
-_HOME_IN_1 = re.compile(rb"numpy\.core\._?multiarray")
 
 
 class Numpy(Library):
@@ -30,16 +29,10 @@ class Numpy(Library):
         return _needs_1(failure, "written") if _WRITTEN_FOR_1.search(failure.said) else None
 
     def object_to(self, package: str, file: Path, packages: Packages) -> Explanation | None:
-        """Such a module imports, and raises or crashes at its first array.
+        """Such a module imports, and raises or crashes at its first array."""
+        from pinmatrix_suite.checks.numpy import interface
 
-        A module finds NumPy's C interface by name. If built for NumPy 2, it knows the new name.
-        """
-        from pinmatrix_suite.libraries import elf
-
-        if not _is_2(packages) or b"PyImport_Import" not in elf.section(file, ".dynstr"):
-            return None
-        texts = elf.section(file, ".rodata")
-        if b"_ARRAY_API" in texts and b"numpy._core" not in texts and _HOME_IN_1.search(texts):
+        if _is_2(packages) and interface.is_only_for_numpy_1([file]):
             return _needs_1(Failure(package, "", packages), "built")
         return None
 
