@@ -71,8 +71,7 @@ class Library:
 
     def provided_by(self, packages: Packages) -> list[str]:
         """Its distributions among these."""
-        own = self.distributions or (self.name.lower().replace("_", "-").replace(".", "-"),)
-        return [name for name in own if name in packages]
+        return [name for name in self.distributions if name in packages]
 
     def conflict(self, packages: Packages) -> Explanation | None:
         """Why it cannot be trusted among these packages, even if it imports."""

@@ -8,7 +8,8 @@ import sys
 import pytest
 
 from pinmatrix.base import config, process
-from pinmatrix.pins import indexes, lockfile
+from pinmatrix.base.errors import PinmatrixError
+from pinmatrix.pins import groups, indexes, lockfile
 from pinmatrix.pins.compiler import Compiler
 from pinmatrix_suite.protocol.uv_io import Manifest
 from pins.generated import publish
@@ -54,6 +55,27 @@ def member(app):
 
 def versions(box):
     return [box.packages("g")[name] for name in ("pm-a", "pm-b")]
+
+
+def test_a_sibling_that_only_the_back_end_names_can_make_the_lock_stale(member):
+    member.replace(
+        "../../pyproject.toml", "sources.pm-a", "sources.lib.workspace = true\nsources.pm-a"
+    )
+    member.replace(
+        "pyproject.toml", 'dependencies = ["pm-a>=1", "pm-b>=1"]', 'dynamic = ["dependencies"]'
+    )
+    member.write("../lib/pyproject.toml", '[project]\nname = "lib"\nversion = "1"\n')
+
+    def read():
+        return groups.read(config.load(member.root), "g")
+
+    text = lockfile.render(lockfile.make(read(), PYTHON, ""))
+    lockfile.parse(text, read(), "g.txt")
+    member.write(
+        "../lib/pyproject.toml", member.read("../lib/pyproject.toml") + 'dependencies = ["pm-b"]'
+    )
+    with pytest.raises(PinmatrixError, match="build files of sources"):
+        lockfile.parse(text, read(), "g.txt")
 
 
 def test_a_member_follows_its_root(member):

@@ -80,6 +80,7 @@ def read(project: Project, name: str, settings: GroupSettings | None = None) -> 
         "python below": not settings.python and below,
         "prefer-binary": listed.prefers_binary and "true",
         "sources": indirect and not locked and _digest(indirect),
+        "build files of sources": not locked and _behind_back_ends(found),
     }
     read_from = list(settings.requirements)
     if groups or extras is not None or settings.uv_lock:
@@ -115,6 +116,13 @@ def read(project: Project, name: str, settings: GroupSettings | None = None) -> 
         install=bool(settings.install) and not pins_project,
         pins_project=pins_project,
     )
+
+
+def _behind_back_ends(found: PinSet) -> str:
+    """A folder whose back end computes its dependencies may depend on any of its sources."""
+    computed = [tree for tree in found.trees if tree.dependencies is None or tree.extras is None]
+    reached = [each for tree in computed for each in found.table(tree).source_folders()]
+    return short_digest([each.digest() for each in reached]) if reached else ""
 
 
 def selection(

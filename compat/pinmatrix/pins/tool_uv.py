@@ -86,6 +86,18 @@ class ToolUv:
                 found.append({key: source[key] for key in source if key not in ("extra", "group")})
         return found
 
+    def source_folders(self) -> list[Tree]:
+        """The projects on this machine that its sources, or its root's, point at."""
+        found = []
+        for package in sorted({*self._sources, *self.root._sources}):
+            table = self.declaring(package)
+            for source in _as_list(table._sources[package]):
+                if dig(source, "workspace", bool):
+                    found += [tree for tree in self.root.members if normal(tree.name) == package]
+                elif (path := dig(source, "path", str)) and (table.tree.folder / path).is_dir():
+                    found.append(Tree.at(table.tree.folder / path))
+        return found
+
     def ignores_sources(self, package: str) -> bool:
         listed = map(str, _as_list(self.setting("no-sources-package") or []))
         return bool(self.setting("no-sources")) or package in map(normal, listed)

@@ -42,7 +42,7 @@ class Libraries:
         """Proves that the pins load. Gives the folders whose checks cannot run, with the reason."""
         pins, own = self.job.pins, check_packages.libraries(self.packages)
         if pins.check_packages:
-            found = [*(package.name for package in self.packages), *self.problems]
+            found = [*(each.name for each in self.packages if each.applies), *self.problems]
             emit({"event": "environment", "facts": {"check_packages": found}})
         for problem in self.problems.values():
             emit(event_of(problem))

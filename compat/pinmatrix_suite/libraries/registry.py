@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import re
 from collections.abc import Collection, Iterable
 from functools import cache
 from pathlib import Path
@@ -27,6 +28,9 @@ def read(folder: str) -> Library:
         raise ValueError("it must define one subclass of Library, which sets `name`")
     library = own[0]()
     library.folder = folder
+    given = library.distributions or library.name
+    names = [given] if isinstance(given, str) else given
+    library.distributions = tuple(re.sub(r"[-_.]+", "-", name).lower() for name in names)
     return library
 
 
@@ -56,7 +60,7 @@ def present(packages: Packages, pins: Collection[str] | None = None) -> list[Lib
 
 def every_package() -> dict[str, str]:
     """A group to which every built-in check applies."""
-    return {name: "" for each in built_in() for name in each.distributions or (each.name,)}
+    return {name: "" for each in built_in() for name in each.distributions}
 
 
 def makes_a_stack(package: str) -> bool:

@@ -28,7 +28,7 @@ def test_all_gives_the_ranges_and_steps_over_what_does_not_load(shop):
         ("1.4", "supported", "unsupported", []),
     ]
     assert [each["verdict"] for each in ran.result["ranges"]][1] == "not-run"
-    assert "1.2 stepped over: pinmatrix-lib does not load" in ran.text
+    assert "1.2 stepped over: pinmatrix-lib did not load" in ran.text
     assert "libmissing.so" in ran.text
     published = (REPO / "compat/pinmatrix/schemas/bisect.json").read_bytes()
     jsonschema.validate(ran.result, json.loads(published))

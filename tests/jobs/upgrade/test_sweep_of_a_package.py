@@ -8,6 +8,7 @@ from pinmatrix.hosts import tasks
 from pinmatrix.jobs.upgrade import numerics
 from pinmatrix.pins import lockfile
 from pinmatrix.pins.records import Target
+from pinmatrix_suite.tasks.sweep import outputs
 
 LIBRARY = """
 from pinmatrix_suite.library import Library
@@ -74,6 +75,11 @@ def test_a_sweep_that_cannot_be_used_is_missing_evidence(described, source, said
     with pytest.raises(PinmatrixError, match=f"lib_checks.*{said}") as raised:
         sweep(described)
     assert raised.value.code == 3
+
+
+def test_the_nesting_of_a_result_counts():
+    assert outputs.describe([[1, 2], [3]]) != outputs.describe([[1], [2, 3]])
+    assert outputs.describe({"a": [1]}) != outputs.describe({"a": 1})
 
 
 def test_a_sweep_needs_the_library_py_beside_it(described):

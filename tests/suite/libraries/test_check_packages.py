@@ -63,6 +63,8 @@ def test_a_cuda_check_of_it_is_not_run_without_a_gpu(box):
     [
         ("pyproject.toml", '["acme"]', '["acme", "acne"]', 2, "`check-packages` has `acne`"),
         ("pyproject.toml", '"acme"', '"acme-checks"', 2, "`acme-checks` is no name of a module"),
+        ("acme/library.py", '("pinmatrix-demo",)', '("demo",)', 2, "applies to no group"),
+        ("acme/library.py", '("pinmatrix-demo",)', '("Pinmatrix_Demo")', 0, "demo.factor"),
         ("acme/library.py", "class Demo(", "class Demo((", 3, "acme/library.py cannot be used"),
         ("acme/library.py", '    name = "demo"\n', "", 3, "one subclass of Library, which sets"),
         ("acme/library.py", "demo.scale(2)}", "object()}", 3, "JSON"),

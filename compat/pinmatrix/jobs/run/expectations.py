@@ -126,8 +126,9 @@ class Expectations:
         for name in self.project.settings.check_packages if told else ():
             if name not in found:
                 text = f"{self.project.place('check-packages')}: `check-packages` has `{name}`, "
-                text += "which is neither in the project nor in a group that ran"
-                hint = "name it as it is imported, and pin its distribution in a group"
+                text += "which applies to no group that ran"
+                hint = "a group must be able to import it, and must have one of the "
+                hint += "`distributions` of its library.py"
                 yield finding("usage" if has_all else "not checked", text, hint=hint)
 
     def _unknown_failures(self, legs: Sequence[Leg], selection: Selection) -> Iterator[Finding]:

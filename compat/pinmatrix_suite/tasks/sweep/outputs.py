@@ -23,7 +23,18 @@ def describe(result: Any) -> Output:
         dtype = str(getattr(result, "dtype", "")).rpartition(".")[2]
         return output(dtype, getattr(result, "shape", ()), result.tolist())
     shape = [len(result)] if isinstance(result, list | tuple | Mapping) else []
-    return output(type(result).__name__, shape, result)
+    kind = type(result).__name__
+    # The values are flat, so they do not tell [[1, 2], [3]] from [[1], [2, 3]].
+    if shape and (nesting := _nesting(result)).count("[") > 1:
+        kind += f" {nesting}"
+    return output(kind, shape, result)
+
+
+def _nesting(value: Any) -> str:
+    if not isinstance(value, list | tuple | Mapping):
+        return "."
+    inner = value.values() if isinstance(value, Mapping) else value
+    return f"[{''.join(map(_nesting, islice(inner, MOST_VALUES)))}]"
 
 
 def _flat(value: Any) -> Iterator[bool | int | float | str]:
