@@ -45,8 +45,14 @@ class Scheduler:
         order = [target.name for target in targets]
         done.sort(key=lambda a: (order.index(a.planned.target.name), a.planned.job.hardware))
         legs = [self._leg(attempts, done) for attempts in done]
-        legs = [leg for leg in legs if leg.features or leg.status != "ran"]
+        legs = [leg for leg in legs if self._tells_something(leg)]
         return RunResult(created=now(), selection=self.planner.selection, legs=legs)
+
+    def _tells_something(self, leg: Leg) -> bool:
+        """An empty leg may be the only sign that a check package applies nowhere."""
+        named = self.planner.project.settings.check_packages
+        lacks_one = len(leg.environment.get("check_packages", named)) < len(named)
+        return bool(leg.features) or leg.status != "ran" or lacks_one
 
     def apart(self, folder: str, rename: Callable[[str], str]) -> "Scheduler":
         """For legs that run once more: their logs and their names for the listener are others."""

@@ -12,7 +12,8 @@ def changed_by(wrapper):
 
 
 def cells(in_group, folder, env=None):
-    ran = in_group("ort-cpu", "-m", "pinmatrix_suite", "--json", "r.json", env=env, cwd=folder)
+    arguments = ["-m", "pinmatrix_suite", "--feature", "onnxruntime.*", "--json", "r.json"]
+    ran = in_group("ort-cpu", *arguments, env=env, cwd=folder)
     assert (folder / "r.json").exists(), ran.stderr
     return json.loads((folder / "r.json").read_bytes())["legs"][0]["features"]
 
