@@ -62,7 +62,7 @@ def test_the_jobs_return_typed_results_print_nothing_and_leave_no_state(project,
         "demo.factor", group="old", package="pinmatrix-demo", first="1", last="2"
     )
     assert [(each.version, each.after) for each in found.changes] == [("2.0", "supported")]
-    assert workspace.doctor("old").exit_code == 3  # It has no library to examine.
+    assert workspace.doctor("old").loaded == ["pinmatrix-demo"]
     assert "old" in {each.group for each in workspace.envs().environments if each.current}
     assert [each.name for each in workspace.hosts().hosts] == ["local"]
     assert [lane.name for lane in workspace.lanes(write=False).lanes] == ["old-cpu", "new-cpu"]
