@@ -22,6 +22,8 @@ _SECONDS_PER_FILE = 120
 _NOT_FOUND = re.compile(r"([\w.+-]+\.so[\d.]*): cannot open shared object file")
 _UNDEFINED = re.compile(r"undefined symbol: ([^\s,]+)")
 _DRIVER = re.compile(r"lib(cuda|nvcuvid|nvidia-[\w-]+)\.so")
+# An older driver lacks the newest of these, which is no fault of a pin's.
+_DRIVER_SYMBOL = re.compile(r"(cu|cuvid|nvml)[A-Z]")
 _CUDA = re.compile(r"lib(cu(?!rl|ps)|nv|nccl|npp)")
 
 
@@ -76,12 +78,13 @@ class Refusal:
 
     def is_a_loss(self, *, has_other_code: bool) -> bool:
         """`has_other_code`: some other native library of the package does load."""
-        if symbol := undefined_in(self.said):
+        symbol = undefined_in(self.said)
+        if is_of_the_driver(self.missing) or _DRIVER_SYMBOL.match(symbol):
+            return self.was_tried and not has_other_code
+        if symbol:
             if any(elf.defines(file, symbol) for file in self.package.native):
                 return False  # A plug-in, for which the package loads its host first.
             return self.was_tried or bool(self.partner)
-        if is_of_the_driver(self.missing):
-            return self.was_tried and not has_other_code
         if self.missing and (other_version_of(self.missing) or self._lacks_part_of_partner()):
             return self.was_tried or not has_other_code
         return self.was_tried and not has_other_code

@@ -53,6 +53,9 @@ def pins(tmp_path_factory):
     wheel("camera", LOADS.format("libown.so"), libown_so=camera)
     source = LOADS.format("libcore.so") + HIDES.format("libown.so")
     wheel("optional", source, libcore_so=library("libcore.so", "core"), libown_so=camera)
+    # A part for GPUs that is loaded on demand, and calls what this host's driver lacks.
+    lazy = library("liblazy.so", "lazy", "cuLaunchLater", "libengine.so")
+    wheel("lazy", "import engine", liblazy_so=lazy)
     wheel("display", "raise KeyError('DISPLAY')")
     wheel("plugin", "import app")
     wheel("spoiler", "import sys\nsys.modules['colorsys'] = None")
@@ -98,7 +101,7 @@ def test_the_diagnosis_names_both_packages_even_if_the_import_hides_the_failure(
 
 
 def test_what_is_no_alarm(group_of, pins):
-    names = ["engine==1.0", "loud", "quiet", "second", "gpu", "optional", "plugin", "data"]
+    names = ["engine==1.0", "loud", "quiet", "second", "gpu", "optional", "plugin", "data", "lazy"]
     box = group_of(
         *names, "spoiler", "victim", "display", settings="need-not-load = ['PM_Display']"
     )
