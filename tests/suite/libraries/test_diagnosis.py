@@ -128,8 +128,9 @@ class TestRealWheels:
         ran = box.run("--hardware=cpu", "--feature=torchcodec.*", "--feature=torchvision.*")
         assert ran.code == 3
         assert set(ran.verdicts("g").values()) == {"not-run"}
-        vision, codec = ran.leg("g")["problems"]
-        assert "operator torchvision::nms does not exist" in vision["text"]
+        codec, vision = ran.leg("g")["problems"]
+        assert "libcudart.so.12 is missing: torchvision 0.25.0 is built for it" in vision["text"]
+        assert "torchvision==0.28.*" in vision["hint"]
         assert "undefined symbol: _ZN3c1013MessageLogger" in codec["text"]
         assert "torchcodec>=0.12" in codec["hint"]
 

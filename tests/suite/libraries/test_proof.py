@@ -147,9 +147,9 @@ class TestPublicReports:
             subprocess.run([process.uv(), "-q", *arguments], cwd=tmp_path, check=True)
 
         def examine(*steps):
-            uv("venv", "--python", sys.executable)
+            uv("venv", ".venv", "--python", sys.executable)
             for step in steps:
-                uv("pip", *step.split())
+                uv("pip", *step.split(), "--python", tmp_path / ".venv")
             return Sandbox(tmp_path).cli("doctor", "--python", tmp_path / ".venv/bin/python")
 
         return examine
