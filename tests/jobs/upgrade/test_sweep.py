@@ -92,7 +92,7 @@ def test_calls_that_only_one_side_lists_are_counted_and_left_out():
     ("result", "dtype", "shape", "values"),
     [
         (float("-inf"), "float", [], ["-inf"]),
-        ([1, (2.5, None)], "list", [2], [1, 2.5, "None"]),
+        ([1, (2.5, None)], "list [.[..]]", [2], [1, 2.5, "None"]),
         ({"a": 1j}, "dict", [1], ["'a'", 0.0, 1.0]),
         (object(), "object", [], ["<object object>"]),
         (numpy.ones((2, 1), "float16"), "float16", [2, 1], [1.0, 1.0]),
