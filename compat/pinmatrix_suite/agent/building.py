@@ -18,6 +18,7 @@ from pinmatrix_suite.agent import CannotError, integrity
 from pinmatrix_suite.agent.installer import Installer
 from pinmatrix_suite.agent.source_copy import SourceCopy, without_git_variables
 from pinmatrix_suite.protocol.events import Problem
+from pinmatrix_suite.protocol.names import normal
 from pinmatrix_suite.protocol.uv_io import summary
 
 # Without isolation, uv does not ask a back end what else it needs, such as CMake or patchelf.
@@ -137,10 +138,6 @@ def packages(sites: list[str]) -> dict[str, Path]:
         for info in sorted(Path(site).glob("*.dist-info")):
             found.setdefault(normal(info.name.partition("-")[0]), info)
     return found
-
-
-def normal(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()
 
 
 @contextmanager

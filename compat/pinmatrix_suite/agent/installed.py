@@ -14,6 +14,7 @@ from typing import Any
 from pinmatrix_suite.agent import building, integrity, kept_builds
 from pinmatrix_suite.agent.installer import Installer
 from pinmatrix_suite.protocol.job import Checkout
+from pinmatrix_suite.protocol.names import normal
 from pinmatrix_suite.protocol.project import Installed, Source, is_test
 
 _ASK_FOR_SITES = (
@@ -56,7 +57,7 @@ def for_task(
             yield announced(info, origin, str(prefix / "bin"))
         return
 
-    found = building.packages(sites).get(building.normal(checkout.name))
+    found = building.packages(sites).get(normal(checkout.name))
     if found is None or _is_editable(dist := metadata.Distribution.at(found)):
         yield None
         return

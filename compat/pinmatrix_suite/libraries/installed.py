@@ -10,13 +10,11 @@ from functools import cache, cached_property
 from importlib import metadata
 from pathlib import Path
 
+from pinmatrix_suite.protocol.names import normal
+
 _NATIVE = re.compile(r"\.so(\.\d+)*$")
 # What careless wheels install beside their package.
 _STRAY = re.compile(r"(tests?|testing|docs?|examples?|benchmarks?|scripts|setup|conftest|build)$")
-
-
-def normal(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,13 @@
 
 import importlib
 import importlib.util
-import re
 from collections.abc import Collection, Iterable
 from functools import cache
 from pathlib import Path
 
 from pinmatrix_suite import checks
 from pinmatrix_suite.library import Library, Packages
+from pinmatrix_suite.protocol.names import normal
 from pinmatrix_suite.protocol.pairs import release
 
 # Stands in on a CUDA leg whose group has no library that can start CUDA.
@@ -30,7 +30,7 @@ def read(folder: str) -> Library:
     library.folder = folder
     given = library.distributions or library.name
     names = [given] if isinstance(given, str) else given
-    library.distributions = tuple(re.sub(r"[-_.]+", "-", name).lower() for name in names)
+    library.distributions = tuple(map(normal, names))
     return library
 
 
