@@ -16,6 +16,16 @@ LIMITS = tuple(f"{name}>={version}" for name, version in OLDEST.items())
 NEEDS = ("numpy", *LIMITS[:2])
 
 
+class TooOldError(NoSolutionError):
+    """The pins allow no release of `package` that the suite can use."""
+
+    package = ""
+
+    @property
+    def need(self) -> str:
+        return f"pinmatrix needs {self.package} {OLDEST[self.package]} or later"
+
+
 @dataclass(frozen=True)
 class Solution:
     entries: list[Entry]
@@ -84,10 +94,12 @@ def _explained(compiler: Compiler, own: list[Entry], error: NoSolutionError) -> 
         oldest = OLDEST.get(entry.name)
         if oldest and entry.version and release(entry.version) < release(oldest):
             needed_by = f", for {', '.join(entry.needed_by)}" if entry.needed_by else ""
-            return error.reworded(
+            too_old = TooOldError(
                 f"cannot lock {group.name}: pinmatrix needs {entry.name} {oldest} or later, and "
                 f"the pins allow only up to {entry.version}{needed_by}",
-                f"allow {entry.name}>={oldest} in {group.source}",
+                hint=f"allow {entry.name}>={oldest} in {group.source}",
             )
+            too_old.package, too_old.said = entry.name, error.said
+            return too_old
     message = f"cannot add {', '.join(NEEDS)} to {group.name}, which pinmatrix needs: {error.said}"
     return error.reworded(message, error.hint)

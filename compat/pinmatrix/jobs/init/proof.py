@@ -13,6 +13,7 @@ from pinmatrix.jobs.init.candidates import Candidate
 from pinmatrix.jobs.init.pin_sources import Sources, homeless, is_library
 from pinmatrix.jobs.init.tables import Tables
 from pinmatrix.pins import groups, resolve
+from pinmatrix.pins.additions import TooOldError
 from pinmatrix.pins.compiler import Compiler, NoSolutionError
 from pinmatrix.pins.flatten import spelt_out
 from pinmatrix.pins.records import Group, Lock
@@ -103,9 +104,10 @@ class Prover:
             return repairs.noted(candidate, f"does not follow uv.lock: {said[:300]}")
         if repaired := repairs.without_machine(candidate, said):
             return repaired
+        too_old = errors[-1] if isinstance(errors[-1], TooOldError) else None
         if sum(each.code != Exit.NO_EVIDENCE for each in errors) <= _MOST_PINS_LEFT_OUT:
-            repaired = repairs.without_blamed(candidate, said, self.sources)
-        if candidate.lowest and not (repaired and said.startswith("pinmatrix needs")):
+            repaired = repairs.without_blamed(candidate, said, too_old, self.sources)
+        if candidate.lowest and not (repaired and too_old):
             return self._lowest_libraries(candidate, group) or repaired
         return repaired
 

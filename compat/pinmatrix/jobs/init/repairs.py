@@ -13,6 +13,7 @@ from packaging.requirements import Requirement
 from pinmatrix.jobs.init.candidates import Candidate, name_of
 from pinmatrix.jobs.init.pin_sources import PinSource, Sources, homeless, is_library
 from pinmatrix.jobs.init.stacks import listed_pins
+from pinmatrix.pins.additions import TooOldError
 from pinmatrix.pins.records import Group
 from pinmatrix.pins.requirements import RequirementsFiles, both
 from pinmatrix.pins.tool_uv import ToolUv
@@ -35,17 +36,17 @@ def without_disputes(candidate: Candidate, sources: Sources) -> Candidate:
     return candidate
 
 
-def without_blamed(candidate: Candidate, said: str, sources: Sources) -> Candidate | None:
+def without_blamed(
+    candidate: Candidate, said: str, too_old: TooOldError | None, sources: Sources
+) -> Candidate | None:
     """Leaves out the pin of an add-on that uv's error names. The stack is never touched."""
     needed = {pin.name for pin in [*candidate.pins, *sources.own.pins]}
     optional = {pin.name: pin for part in candidate.add_ons for pin in part.pins}
     asked = re.findall(r"you require (.*?)(?:, we can conclude|$)|Failed to [\w ]*`(.*?)`", said)
-    too_old = re.match(r"pinmatrix needs ([\w-]+) [\d.]+ or later", said)
-    for name in (
-        [too_old[1]] if too_old else re.findall(r"\w[\w.-]*\w", " ".join(map("".join, asked)))
-    ):
+    named = re.findall(r"\w[\w.-]*\w", " ".join(map("".join, asked)))
+    for name in [too_old.package] if too_old else named:
         if name in optional and name not in needed:
-            why = too_old[0] if too_old else said[:300]
+            why = too_old.need if too_old else said[:300]
             repair = f"leaves out {listed_pins([optional[name]])}: {why.rstrip('.')}"
             return noted(_without(candidate, {name}, sources), repair)
     return None
